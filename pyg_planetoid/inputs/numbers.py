@@ -1,0 +1,43 @@
+"""Checks on the numbers that users pass as options."""
+
+import math
+from numbers import Integral, Real
+
+import torch
+
+
+def check_count(name: str, value: int, minimum: int = 1) -> int:
+    """Returns ``value`` as an ``int`` if it is a whole number of at least ``minimum``."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"'{name}' must be an integer, got {value!r}")
+    if value < minimum:
+        raise ValueError(f"'{name}' must be at least {minimum}, got {value}")
+    return int(value)
+
+
+def check_ratio(name: str, value: float) -> float:
+    """Returns ``value`` as a ``float`` if it lies in [0, 1]."""
+    if not 0 <= _check_real(name, value) <= 1:
+        raise ValueError(f"'{name}' must lie in [0, 1], got {value}")
+    return float(value)
+
+
+def check_positive(name: str, value: float, *, or_zero: bool = False) -> float:
+    """Returns ``value`` as a ``float`` if it is finite and above 0 (or is 0, if ``or_zero``)."""
+    if not (0 < _check_real(name, value) < math.inf or (or_zero and value == 0)):
+        bound = "at least 0" if or_zero else "above 0"
+        raise ValueError(f"'{name}' must be finite and {bound}, got {value}")
+    return float(value)
+
+
+def check_seed(seed: int | None) -> int:
+    """Returns a seed in [0, 2**63). ``None`` draws one from torch's global generator."""
+    if seed is None:
+        return int(torch.randint(2**63 - 1, (), device="cpu"))
+    return check_count("seed", seed, minimum=-(2**63)) % 2**63
+
+
+def _check_real(name: str, value: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"'{name}' must be a number, got {value!r}")
+    return float(value)

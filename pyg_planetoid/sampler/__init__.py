@@ -1,0 +1,1 @@
+"""The compressed graph, random walks and context sampling."""

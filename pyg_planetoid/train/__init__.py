@@ -1,0 +1,1 @@
+"""Building, fitting and scoring models."""

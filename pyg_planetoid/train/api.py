@@ -1,0 +1,115 @@
+"""One way to run every method."""
+
+import time
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import Module
+from torch_geometric.data import Data
+
+from pyg_planetoid.inputs.numbers import check_seed
+from pyg_planetoid.train.method import RECIPES, method_named, name_of
+from pyg_planetoid.train.run import History, Run
+from pyg_planetoid.train.task import Task
+
+
+def build_model(
+    name: str, data: Data, *, recipe: str = "default", split: int = 0, **options: Any
+) -> Any:
+    """Returns the untrained model of a method, sized for ``data`` and on its device.
+
+    The number of classes comes from the training and validation labels alone. Pass
+    ``out_channels`` if there are more.
+
+    Args:
+        name: The method, such as ``"planetoid-t"``.
+        data: The graph.
+        recipe: ``"paper"`` gives the published sizes.
+        split: The column to use of masks with shape ``[N, S]``.
+        **options: Arguments of the model's constructor.
+    """
+    task = Task(data, split)
+    return method_named(name).build(task, _check_recipe(recipe), **options).to(task.device)
+
+
+def fit(
+    model: Module,
+    data: Data,
+    *,
+    recipe: str = "default",
+    seed: int | None = None,
+    progress: bool | None = None,
+    split: int = 0,
+    **options: Any,
+) -> History:
+    """Trains ``model`` afresh on the device of ``data``, and leaves it there in eval mode.
+
+    It learns from the labels under ``train_mask``, selects on those under ``val_mask`` where
+    there is one, and reads no other label. ``data`` stays as it was.
+
+    Args:
+        model: Any model of this package.
+        data: The graph.
+        recipe: ``"default"`` is the best that we know, ``"paper"`` the published algorithm.
+        seed: Fixes the initial weights and every draw. ``None`` takes a seed from torch's global
+            generator.
+        progress: Whether to show a progress bar. ``None`` shows one on a terminal.
+        split: The column to use of masks with shape ``[N, S]``.
+        **options: The method's training options.
+    """
+    started = time.perf_counter()
+    name = name_of(model)
+    method, task = method_named(name), Task(data, split)
+    run = Run(_check_recipe(recipe), check_seed(seed), progress)
+    if method.predict is not None and task.train.multi_label and not method.multi_label:
+        raise ValueError(f"'{name}' gives each node one class, but 'y' is multi-label")
+
+    gpus = [task.device] if task.device.type == "cuda" else []
+    model.to(task.device)
+    before = {key: _copy(value) for key, value in model.state_dict(keep_vars=True).items()}
+    try:
+        with torch.random.fork_rng(gpus), torch.enable_grad():
+            torch.default_generator.manual_seed(run.seed)
+            for gpu in gpus:
+                torch.cuda.default_generators[gpu.index].manual_seed(run.seed)
+            model.reset_parameters()  # type: ignore[operator]
+            method.fit(model.train(), task, run, **options)
+    except (TypeError, ValueError):
+        # Bad input must not cost the caller a trained model.
+        for key, value in model.state_dict(keep_vars=True).items():
+            if before.get(key) is not None:
+                value.data = before[key]
+        raise
+    finally:
+        model.zero_grad()
+        model.eval()
+    return run.finish(time.perf_counter() - started)
+
+
+@torch.no_grad()
+def predict(model: Module, data: Data, *, split: int = 0) -> Tensor:
+    """Returns ``[N, C]`` class probabilities; column ``c`` is class ``c``.
+
+    Rows sum to 1, except for multi-label data, where each entry is a probability of its own.
+    """
+    method = method_named(name_of(model))
+    if method.predict is None:
+        raise TypeError(f"{type(model).__name__} learns vectors and no labels; call its embed()")
+    was_training = model.training
+    try:
+        return method.predict(model.eval(), Task(data, split))
+    finally:
+        model.train(was_training)
+
+
+def _check_recipe(recipe: str) -> str:
+    if recipe not in RECIPES:
+        raise ValueError(f"'recipe' must be 'default' or 'paper', got {recipe!r}")
+    return recipe
+
+
+def _copy(value: object) -> Tensor | None:
+    if not isinstance(value, Tensor) or torch.nn.parameter.is_lazy(value):
+        return None
+    return value.detach().clone()

@@ -1,0 +1,1 @@
+"""How each method is sized, trained and asked for predictions."""
