@@ -1,0 +1,26 @@
+"""The compiled kernels: Numba in ``cpu``, Triton in ``cuda``.
+
+Both back ends have the same file names, and the same functions from tensors to tensors. Kernels
+check nothing: their callers do.
+"""
+
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import torch
+
+
+def kernel(name: str, device: torch.device) -> Any:
+    """Returns the module ``name`` of the back end for ``device``, imported on first use."""
+    return _load("cuda" if device.type == "cuda" else "cpu", name)
+
+
+def kernel_device(device: torch.device) -> torch.device:
+    """Where the kernels for ``device`` run: on it, or on the CPU if it has no back end."""
+    return device if device.type == "cuda" else torch.device("cpu")
+
+
+@cache
+def _load(backend: str, name: str) -> Any:
+    return import_module(f"{__name__}.{backend}.{name}")

@@ -1,0 +1,43 @@
+"""Sorts edges and compresses them into rows. An edge is the key ``source << shift | target``."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pyg_planetoid.kernels.cpu.memory import empty
+
+_MIN_PIECE = 1 << 17
+
+
+def pack(high: Tensor, low: Tensor, shift: int) -> Tensor:
+    """``high << shift | low`` as int64."""
+    out = empty(len(low), np.int64)
+    return torch.add(low, high.long(), alpha=1 << shift, out=out)
+
+
+def sort(keys: Tensor) -> Tensor:
+    """Sorts ``keys``, and may overwrite them. NumPy's vectorised quicksort beats a radix sort."""
+    array = keys.numpy()
+    if (array[1:] >= array[:-1]).all():
+        return keys
+    pieces, threads = [array], torch.get_num_threads()
+    with ThreadPoolExecutor(threads) as pool:
+        while len(pieces) < threads and len(pieces[0]) >= 2 * _MIN_PIECE:
+            pieces = [half for halves in pool.map(_halve, pieces) for half in halves]
+        list((pool.map if len(pieces) > 1 else map)(np.ndarray.sort, pieces))
+    return keys
+
+
+def compress(keys: Tensor, shift: int, num_nodes: int) -> tuple[Tensor, Tensor]:
+    """Returns the int64 offsets and int32 targets of sorted ``keys``, which it overwrites."""
+    col = empty(len(keys), np.int32).copy_(keys).bitwise_and_((1 << shift) - 1)
+    rowptr = torch._convert_indices_from_coo_to_csr(keys.bitwise_right_shift_(shift), num_nodes)
+    return rowptr, col
+
+
+def _halve(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    middle = len(array) // 2
+    array.partition(middle)
+    return array[:middle], array[middle:]

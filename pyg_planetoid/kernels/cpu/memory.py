@@ -1,0 +1,34 @@
+"""Ways to wait less for memory, which is where a walk spends its time."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from torch import Tensor
+
+
+def empty(shape: int | tuple[int, ...], dtype: type) -> Tensor:
+    """An uninitialised tensor. NumPy asks for huge pages for large arrays, and torch does not."""
+    return torch.from_numpy(np.empty(shape, dtype))
+
+
+def _prefetch(_: Any, array: Any, row: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        view = context.make_array(array)(context, builder, values[0])
+        index = context.cast(builder, values[1], row, types.intp)
+        offset = builder.mul(index, builder.extract_value(view.strides, 0))
+        address = builder.gep(builder.bitcast(view.data, cgutils.voidptr_t), [offset])
+        # For reading, into every level of the data cache.
+        args = [address, *(cgutils.int32_t(flag) for flag in (0, 3, 1))]
+        kind = ir.FunctionType(ir.VoidType(), [arg.type for arg in args])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), args)
+
+    return types.none(array, row), generate
+
+
+#: ``prefetch(array, row)``, in a kernel, starts to load ``array[row]``. Any row is safe.
+prefetch: Any = intrinsic(_prefetch)

@@ -1,0 +1,42 @@
+"""Counter-based random numbers: SplitMix64's finaliser over a seed, a stream and a counter.
+
+There is no state, so a draw is the same whichever thread or device makes it. Random bits are
+uint64; Numba turns arithmetic between those and signed integers into floats, so pass them through
+:func:`below` or :func:`unit`.
+"""
+
+from typing import Any
+
+from numba import int64, uint64
+
+from pyg_planetoid.kernels.cpu.threads import device_function
+
+_GOLDEN = 0x9E3779B97F4A7C15
+
+
+@device_function
+def draw(stream: Any, counter: Any) -> Any:
+    """The 64 random bits at position ``counter`` of ``stream``."""
+    bits = uint64(stream) + (uint64(counter) + uint64(1)) * uint64(_GOLDEN)
+    bits = (bits ^ (bits >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> uint64(27))) * uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> uint64(31))
+
+
+@device_function
+def stream_of(seed: Any, index: Any) -> Any:
+    """Stream number ``index`` of ``seed``."""
+    return draw(draw(seed, 0), index)
+
+
+@device_function
+def below(bits: Any, bound: Any) -> Any:
+    """An int64 in ``[0, bound)``, for a bound under 2**32: the top of ``bits * bound``."""
+    low = (bits & uint64(0xFFFFFFFF)) * uint64(bound)
+    return int64(((bits >> uint64(32)) * uint64(bound) + (low >> uint64(32))) >> uint64(32))
+
+
+@device_function
+def unit(bits: Any) -> Any:
+    """A float64 in ``[0, 1)``."""
+    return int64(bits >> uint64(11)) * 2.0**-53

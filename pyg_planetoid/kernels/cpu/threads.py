@@ -1,0 +1,150 @@
+"""Runs Numba kernels on torch's own threads.
+
+A kernel is a serial function of a range::
+
+    @jit
+    def _double(begin, end, x, out):
+        for i in range(begin, end):
+            out[i] = 2 * x[i]
+
+    parallel_for(_double, len(x), x, out, grain=50_000)
+
+Numba's ``parallel=True`` is not used. It compiles a kernel a second time; and depending on the
+layer that it finds, it aborts after a fork or under two Python threads, resets torch's thread
+count, or starts a pool that competes with torch's spinning one.
+"""
+
+import ctypes
+import os
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import torch
+from llvmlite import ir
+from numba import njit, typeof, types
+from numba.core import cgutils
+from numba.extending import intrinsic, register_jitable
+from torch import Tensor
+
+_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+# The entry point of the OpenMP runtime that torch is linked to. Windows builds have none.
+_GOMP_PARALLEL = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+_FORK = ctypes.cast(_GOMP_PARALLEL, ctypes.c_void_p).value if _GOMP_PARALLEL else None
+_PID = os.getpid()
+_CHUNKS_PER_THREAD = 8
+_compiled: dict[Any, tuple[Any, int]] = {}
+
+
+def jit(function: Any = None, **options: Any) -> Any:
+    """``numba.njit``, cached on disk, without the GIL and without checks for division by 0."""
+    decorate = njit(**_OPTIONS | options)
+    return decorate if function is None else decorate(function)
+
+
+def device_function(function: Any) -> Any:
+    """Marks a function that only kernels call. It is compiled and cached as a part of them."""
+    return register_jitable(error_model="numpy")(function)
+
+
+def parallel_for(kernel: Any, count: int, *args: Any, grain: int = 1) -> None:
+    """Calls ``kernel(begin, end, *args)`` on disjoint ranges that cover ``range(count)``.
+
+    Args:
+        kernel: A :func:`jit` function that returns nothing.
+        count: How many items there are.
+        args: Tensors (which arrive as arrays), arrays, numbers, ``None``, or tuples of the last
+            three.
+        grain: The fewest items worth handing to a thread: some 10 microseconds of work.
+    """
+    args = tuple([arg.numpy(force=True) if isinstance(arg, Tensor) else arg for arg in args])
+    threads = torch.get_num_threads()
+    # OpenMP's threads do not survive a fork.
+    if threads == 1 or count < 2 * grain or os.getpid() != _PID:
+        kernel(0, count, *args)
+        return
+
+    chunk = max(grain, count // (threads * _CHUNKS_PER_THREAD))
+    if _FORK is None:
+        with ThreadPoolExecutor(threads) as pool:
+            begins = range(0, count, chunk)
+            list(pool.map(lambda begin: kernel(begin, min(begin + chunk, count), *args), begins))
+        return
+
+    key = (kernel, _kind(args))
+    if key not in _compiled:
+        _compiled[key] = _compile(kernel, args)
+    launch, address = _compiled[key]
+    if launch(_FORK, threads, address, count, chunk, args):
+        raise RuntimeError(f"the kernel {kernel.__name__} failed, most likely for lack of memory")
+
+
+def _kind(arg: Any) -> Any:
+    """Tells Numba's types apart, in a tenth of the time of ``typeof``."""
+    if isinstance(arg, np.ndarray):
+        return arg.dtype, arg.ndim, arg.flags.num
+    return (type(arg), *map(_kind, arg)) if isinstance(arg, tuple) else type(arg)
+
+
+def _compile(kernel: Any, args: tuple) -> tuple[Any, int]:
+    """Returns the launcher for these arguments, and the address of the kernel's machine code."""
+    arg_types = typeof(args)
+    signature = (types.int64, types.int64, *arg_types)
+    kernel.compile(signature)
+    result = kernel.overloads[signature]
+    address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+    return _launch.compile((*[types.int64] * 5, arg_types)), address
+
+
+@jit
+def _launch(fork: int, threads: int, address: int, count: int, chunk: int, args: tuple) -> int:
+    return _run_team(fork, threads, (address, count, chunk, args))  # type: ignore[call-arg]
+
+
+@intrinsic
+def _run_team(_: Any, fork: Any, threads: Any, job: Any) -> Any:
+    """``GOMP_parallel(worker, &frame, threads, 0)``; returns whether a call of the kernel raised."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        zero = cgutils.int32_t(0)
+        # The frame: the job, the first item that no thread has taken, and the failure flag.
+        fields = [values[2], context.get_constant(types.int64, 0), zero]
+        frame = cgutils.alloca_once_value(builder, cgutils.make_anonymous_struct(builder, fields))
+        worker = _define_worker(context, builder.module, frame.type, job[3])
+        call = [worker, frame, builder.trunc(values[1], zero.type), zero]
+        fork_type = ir.FunctionType(ir.VoidType(), [value.type for value in call])
+        builder.call(builder.inttoptr(values[0], fork_type.as_pointer()), call)
+        return builder.load(cgutils.gep_inbounds(builder, frame, 0, 2))
+
+    return types.int32(fork, threads, job), generate
+
+
+def _define_worker(context: Any, module: Any, frame_type: Any, arg_types: Any) -> Any:
+    """Defines what each thread runs: take the next chunk and call the kernel, until none is left."""
+    worker = ir.Function(module, ir.FunctionType(ir.VoidType(), [frame_type]), "worker")
+    worker.linkage = "internal"
+    entry, take, call, done = (worker.append_basic_block() for _ in range(4))
+    builder = ir.IRBuilder(entry)
+    job, taken, failed = (cgutils.gep_inbounds(builder, worker.args[0], 0, i) for i in range(3))
+    address, count, chunk, args = cgutils.unpack_tuple(builder, builder.load(job), 4)
+    builder.branch(take)
+
+    builder.position_at_end(take)
+    begin = builder.atomic_rmw("add", taken, chunk, "monotonic")
+    builder.cbranch(builder.icmp_signed("<", begin, count), call, done)
+
+    builder.position_at_end(call)
+    end = builder.add(begin, chunk)
+    end = builder.select(builder.icmp_signed("<", end, count), end, count)
+    signature = types.none, (types.int64, types.int64, *arg_types)
+    kernel = builder.inttoptr(address, context.call_conv.get_function_type(*signature).as_pointer())
+    values = [begin, end, *cgutils.unpack_tuple(builder, args, len(arg_types))]
+    status, _ = context.call_conv.call_function(builder, kernel, *signature, values)
+    with builder.if_then(status.is_error, likely=False):
+        builder.store(cgutils.int32_t(1), failed)
+    builder.branch(take)
+
+    builder.position_at_end(done)
+    builder.ret_void()
+    return worker

@@ -1,0 +1,53 @@
+"""Random walks."""
+
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from pyg_planetoid.kernels.cuda.launch import launch
+from pyg_planetoid.kernels.cuda.rng import stream_of
+from pyg_planetoid.kernels.cuda.step import take_step
+from pyg_planetoid.kernels.tables import WalkTables
+
+FIRST = {"block": 128, "num_warps": 4}
+SECOND = {"block": 32, "num_warps": 1}
+TILE = 4
+
+
+def walk(tables: WalkTables, start: Tensor, num_steps: int, seed: int) -> Tensor:
+    """Walks from each of the int64 nodes ``start``. Walk ``i`` draws from stream ``i``."""
+    out = start.new_empty(len(start), num_steps + 1)
+    launch(_walk, len(start), *tables, start, seed, out, num_steps, TILE, **walk_options(tables))
+    return out
+
+
+def walk_options(tables: WalkTables) -> dict:
+    """How to launch a kernel that walks. A second-order block waits for its slowest walk."""
+    return (FIRST if tables.bias is None else SECOND) | {"enable_fp_fusion": False}
+
+
+@triton.jit(do_not_specialize=["count", "seed", "num_steps"])
+def _walk(
+    count, rowptr, col, alias, weight, total, bias, start, seed: tl.int64, out, num_steps,
+    TILE: tl.constexpr, BLOCK: tl.constexpr,
+):  # fmt: skip
+    index = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
+    inside = index < count
+    stream = stream_of(seed, index)
+    node = tl.load(start + index, inside, other=0).to(tl.int32)
+    previous, moving = node, inside
+    rows, columns = out + index * (num_steps + 1), tl.arange(0, TILE)[None, :]
+    # Nodes are gathered in tiles, so that a store fills whole memory sectors.
+    tile = tl.broadcast_to(node[:, None], (BLOCK, TILE))
+    step = 0
+    while step <= num_steps:
+        tile = tl.where(columns == step % TILE, node[:, None], tile)
+        if (step % TILE == TILE - 1) | (step == num_steps):
+            filled = inside[:, None] & (columns <= step % TILE)
+            tl.store(rows[:, None] + (step - step % TILE) + columns, tile.to(tl.int64), filled)
+        step += 1
+        target, moving = take_step(
+            rowptr, col, alias, weight, total, bias, stream, step, previous, node,
+            moving & (step <= num_steps),
+        )  # fmt: skip
+        previous, node = node, target

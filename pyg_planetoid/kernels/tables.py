@@ -1,0 +1,60 @@
+"""What the sampling kernels of both back ends read."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+#: The probability mass of one slot of an alias table.
+SLOT_MASS = 1 << 30
+#: A second-order step scans its row after this many rejections, plus one for every two edges.
+MIN_TRIES = 8
+#: A multi-label negative pair gives way to graph context after this many rejections.
+LABEL_TRIES = 32
+
+
+class WalkTables(NamedTuple):
+    """A graph ready for walking. Kernels take the fields as separate arguments, in this order.
+
+    Attributes:
+        rowptr: ``[N + 1]`` int32 or int64 offsets of each node's edges.
+        col: ``[E]`` int32 targets, ascending within a row.
+        alias: ``[E, 3]`` int32, if weighted: the mass that a slot keeps for its own target, that
+            target, and the target that has the rest.
+        weight: ``[E]`` float32, if weighted and second-order.
+        total: ``[N]`` float64 sums of each row's weights, if weighted and second-order.
+        bias: ``[3]`` float64 in the ratio 1/p : 1 : 1/q, if second-order.
+    """
+
+    rowptr: Tensor
+    col: Tensor
+    alias: Tensor | None
+    weight: Tensor | None
+    total: Tensor | None
+    bias: Tensor | None
+
+
+class LabelTables(NamedTuple):
+    """Labelled nodes in G groups: in row 0 for negative pairs, and in row 1 for true ones.
+
+    Attributes:
+        members: int32 nodes, group after group, those of row 0 first.
+        bounds: ``[2, G + 1]`` int64 offsets of the groups in ``members``.
+        shares: ``[2, G]`` float64: the share of pairs that start in this group or an earlier one.
+        masks: ``[L, words]`` int64 class bits of row 0's members; no words unless multi-label.
+    """
+
+    members: Tensor
+    bounds: Tensor
+    shares: Tensor
+    masks: Tensor
+
+
+class PairRule(NamedTuple):
+    """The constants of Algorithm 1. A chance is a probability times 2**32."""
+
+    positive_chance: int
+    graph_chance_if_negative: int
+    graph_chance_if_positive: int
+    walk_length: int
+    window_size: int
+    pairs_per_walk: int

@@ -1,0 +1,127 @@
+"""Algorithm 1 of the Planetoid paper: sampling the context distribution p(i, c, γ)."""
+
+from typing import TypedDict
+
+import torch
+from torch import Tensor
+
+from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.inputs.numbers import check_count, check_ratio
+from pyg_planetoid.kernels import kernel
+from pyg_planetoid.kernels.tables import PairRule
+from pyg_planetoid.sampler.label_groups import label_tables
+from pyg_planetoid.sampler.walker import RandomWalker
+
+
+class Context(TypedDict):
+    """``P`` triples (i, c, γ).
+
+    Attributes:
+        pair_index: ``[2, P]`` long: the node i and its context c.
+        sign: ``[P]`` float: γ, which is +1 for a true pair and -1 for a negative one.
+        from_labels: ``[P]`` bool: label context, not graph context.
+    """
+
+    pair_index: Tensor
+    sign: Tensor
+    from_labels: Tensor
+
+
+class ContextSampler:
+    """Algorithm 1, with r1 ``positive_ratio``, r2 ``graph_ratio``, q ``walk_length`` and d
+    ``window_size``. Each triple is drawn so, in one kernel::
+
+        γ = +1 with probability r1, else -1
+        with probability r2:
+            S = a random walk of q nodes
+            (i, c) = a uniform pair of different positions of S, less than d apart
+            if γ = -1: c = a uniform node
+        else:
+            (i, c) = a uniform pair of different labelled nodes,
+                     with equal labels if γ = +1 and different labels if γ = -1
+
+    Only pairs that exist are drawn. S starts at a uniform node among those with an edge, and ends
+    early at a dead end. Graph context stands in where the labels hold no pair of the sign γ. With
+    several labels to a node, a true pair counts once for each class that it shares, and a negative
+    pair shares none.
+
+    Args:
+        walker: The graph, with its weights and node2vec's parameters.
+        labels: The labels that may be read, or ``None`` for graph context alone.
+        pairs_per_walk: How many triples in a row use the same S. More are faster and leave the
+            distribution of a triple as it is, but only with 1 are triples independent.
+    """
+
+    def __init__(
+        self,
+        walker: RandomWalker,
+        labels: Labels | None,
+        *,
+        positive_ratio: float,
+        graph_ratio: float,
+        walk_length: int,
+        window_size: int,
+        pairs_per_walk: int = 1,
+    ) -> None:
+        rule = pair_rule(positive_ratio, graph_ratio, walk_length, window_size, pairs_per_walk)
+        graph = walker.graph
+        if graph.num_nodes == 0:
+            raise ValueError("the graph has no nodes, so there is no context to sample")
+        self.device = walker.device
+        self._tables = walker.tables
+        self._labels, exists = label_tables(labels, graph.device)
+        # With no edge at all, every walk is its start, which is then its own context.
+        has_edge = graph.degree() > 0 if graph.num_edges else torch.ones_like(graph.degree())
+        self._starts = has_edge.nonzero().view(-1).int()
+        negative, positive = (
+            c if e else _chance(1) for c, e in zip(rule[1:3], exists, strict=True)
+        )
+        self._rule = rule._replace(
+            graph_chance_if_negative=negative, graph_chance_if_positive=positive
+        )
+
+    def sample(self, num_pairs: int, seed: int) -> Context:
+        """Draws ``num_pairs`` triples for a seed in [0, 2**63). It never waits for a GPU."""
+        return self.sample_batches(1, num_pairs, seed)[0]
+
+    def sample_batches(self, num_batches: int, num_pairs: int, seed: int) -> list[Context]:
+        """The triples of ``sample(num_batches * num_pairs, seed)``, as contiguous batches."""
+        return split_batches(self.sample_stacked(num_batches, num_pairs, seed))
+
+    def sample_stacked(self, num_batches: int, num_pairs: int, seed: int) -> list[Tensor]:
+        """The three fields of :meth:`sample_batches`, each stacked along a first dimension."""
+        draw = kernel("pairs", self._starts.device).pairs
+        shape = num_batches, num_pairs
+        fields = draw(self._tables, self._starts, self._labels, self._rule, shape, seed)
+        return [field.to(self.device) for field in fields]
+
+
+def split_batches(stacked: list[Tensor]) -> list[Context]:
+    """Views the result of :meth:`ContextSampler.sample_stacked` as batches."""
+    return [
+        {"pair_index": pair_index, "sign": sign, "from_labels": from_labels}
+        for pair_index, sign, from_labels in zip(*map(Tensor.unbind, stacked), strict=True)
+    ]
+
+
+def pair_rule(
+    positive_ratio: float,
+    graph_ratio: float,
+    walk_length: int,
+    window_size: int,
+    pairs_per_walk: int,
+) -> PairRule:
+    """Checks the constants of Algorithm 1, and returns them in the kernels' form."""
+    graph_chance = _chance(check_ratio("graph_ratio", graph_ratio))
+    return PairRule(
+        _chance(check_ratio("positive_ratio", positive_ratio)),
+        graph_chance,
+        graph_chance,
+        check_count("walk_length", walk_length, minimum=2),
+        check_count("window_size", window_size, minimum=2),
+        check_count("pairs_per_walk", pairs_per_walk),
+    )
+
+
+def _chance(probability: float) -> int:
+    return round(probability * 2**32)
