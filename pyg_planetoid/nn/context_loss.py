@@ -1,18 +1,28 @@
 """The unsupervised loss of Planetoid."""
 
+import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from pyg_planetoid.sampler.context import Context
 
 
-def context_loss(z: Tensor, context: Context, z_context: Tensor | None = None) -> Tensor:
+def context_loss(
+    z: Tensor,
+    context: Context,
+    z_context: Tensor | None = None,
+    *,
+    train_mask: Tensor | None = None,
+) -> Tensor:
     r"""The mean of :math:`-\log \sigma(\gamma \, w_c^\top e_i)` over the triples of ``context``.
 
     Args:
         z: The ``[N, D]`` embeddings :math:`e` of any model, such as a GCN's hidden layer.
         context: Triples from ``PlanetoidContextSampler`` or ``PlanetoidContextLoader``.
         z_context: Separate ``[N, D]`` context vectors :math:`w`. By default they are ``z``.
+        train_mask: The present ``[N]`` mask, if it may have changed since the context was stored,
+            as ``split="random"`` does after a ``pre_transform``. Label pairs with a node outside
+            it are left out, so that they leak no test label.
     """
     if not isinstance(context, dict):
         raise TypeError(
@@ -24,7 +34,14 @@ def context_loss(z: Tensor, context: Context, z_context: Tensor | None = None) -
     if w.shape != z.shape:
         raise ValueError(f"'z_context' has shape {list(w.shape)}, but 'z' has {list(z.shape)}")
     i, c = context["pair_index"].to(z.device)
-    return pair_loss(z.index_select(0, i), w.index_select(0, c), context["sign"].to(z.device))
+    sign = context["sign"].to(z.device)
+    if train_mask is not None:
+        if train_mask.dtype != torch.bool or train_mask.shape != (len(z),):
+            raise ValueError(f"'train_mask' must be a boolean tensor of shape [{len(z)}]")
+        known = train_mask.to(z.device)
+        kept = ~context["from_labels"].to(z.device) | (known[i] & known[c])
+        i, c, sign = i[kept], c[kept], sign[kept]
+    return pair_loss(z.index_select(0, i), w.index_select(0, c), sign)
 
 
 def pair_loss(node_vectors: Tensor, context_vectors: Tensor, sign: Tensor) -> Tensor:

@@ -65,9 +65,7 @@ class ContextSampler:
     ) -> None:
         rule = pair_rule(positive_ratio, graph_ratio, walk_length, window_size, pairs_per_walk)
         graph = walker.graph
-        if graph.num_nodes == 0:
-            raise ValueError("the graph has no nodes, so there is no context to sample")
-        self.device = walker.device
+        self.device, self.graph = walker.device, graph
         self._tables = walker.tables
         self._labels, exists = label_tables(labels, graph.device)
         # With no edge at all, every walk is its start, which is then its own context.
@@ -90,6 +88,8 @@ class ContextSampler:
 
     def sample_stacked(self, num_batches: int, num_pairs: int, seed: int) -> list[Tensor]:
         """The three fields of :meth:`sample_batches`, each stacked along a first dimension."""
+        if num_pairs and self._starts.numel() == 0:
+            raise ValueError("the graph has no nodes, so there is no context to sample")
         draw = kernel("pairs", self._starts.device).pairs
         shape = num_batches, num_pairs
         fields = draw(self._tables, self._starts, self._labels, self._rule, shape, seed)

@@ -62,12 +62,13 @@ def _second_order(
 ):
     back, near, far = tl.load(bias), tl.load(bias + 1), tl.load(bias + 2)
     envelope = tl.maximum(near, far)
-    returning = _weight_to(col, weight, first, degree, previous, pending & (back > envelope))
+    excess = tl.broadcast_to(back - envelope, node.shape)
+    returning = _weight_to(col, weight, first, degree, previous, pending & (excess > 0))
     if total is None:
         row = tl.maximum(degree, 1).to(tl.float64)
     else:
         row = tl.load(total + node, pending, other=1.0)
-    area = envelope + (back - envelope) * (returning / row)
+    area = envelope + excess * (returning / row)
 
     behind = _row(rowptr, previous, pending)
     result, counter = node, tl.cast(step, tl.int64)

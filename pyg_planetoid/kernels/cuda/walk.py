@@ -35,7 +35,7 @@ def _walk(
     inside = index < count
     stream = stream_of(seed, index)
     node = tl.load(start + index, inside, other=0).to(tl.int32)
-    previous, moving = node, inside
+    previous, moving, last = node, inside, tl.where(inside, num_steps, -1)
     rows, columns = out + index * (num_steps + 1), tl.arange(0, TILE)[None, :]
     # Nodes are gathered in tiles, so that a store fills whole memory sectors.
     tile = tl.broadcast_to(node[:, None], (BLOCK, TILE))
@@ -43,11 +43,11 @@ def _walk(
     while step <= num_steps:
         tile = tl.where(columns == step % TILE, node[:, None], tile)
         if (step % TILE == TILE - 1) | (step == num_steps):
-            filled = inside[:, None] & (columns <= step % TILE)
+            filled = columns <= tl.where(inside, step % TILE, -1)[:, None]
             tl.store(rows[:, None] + (step - step % TILE) + columns, tile.to(tl.int64), filled)
         step += 1
         target, moving = take_step(
             rowptr, col, alias, weight, total, bias, stream, step, previous, node,
-            moving & (step <= num_steps),
+            moving & (step <= last),
         )  # fmt: skip
         previous, node = node, target
