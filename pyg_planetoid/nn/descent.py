@@ -1,0 +1,50 @@
+"""What skip-gram and GloVe share: the start, the noise and the schedule of their descent."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pyg_planetoid.kernels import kernel
+
+#: How many contexts a node meets in one round, and how many noise nodes.
+CONTEXTS = 16
+#: About how many nodes share their noise, which then stays in the cache.
+_GROUP = 32
+#: The fewest rows of noise. The centre is estimated from that many.
+_MIN_GROUPS = 256
+
+
+class Descent:
+    """Stochastic gradient descent on tables of unit vectors, one round over all nodes at a time."""
+
+    def __init__(self, rounds: int, rate: float, repulsion: float, seed: int, device: torch.device):
+        self.rounds, self.rate, self.repulsion = rounds, rate, repulsion
+        self.generator = torch.Generator(device).manual_seed(seed)
+        self.device = device
+
+    def start(self, num_nodes: int, width: int) -> Tensor:
+        """Random vectors, so short that a node with no context stays close to 0."""
+        table = torch.empty(num_nodes, width, dtype=torch.float32, device=self.device)
+        return table.uniform_(-0.01 / width**0.5, 0.01 / width**0.5, generator=self.generator)
+
+    def step(
+        self,
+        index: int,
+        own: Tensor,
+        other: Tensor,
+        contexts: Tensor,
+        targets: Tensor | None = None,
+    ) -> Tensor:
+        """Returns ``own`` after round ``index``. The noise is the contexts of other nodes."""
+        active = (contexts[:, 0] >= 0).nonzero().view(-1)
+        if len(active) == 0:
+            return own
+        shape = max(len(own) // _GROUP, _MIN_GROUPS), CONTEXTS
+        picks = torch.randint(len(active), shape, generator=self.generator, device=self.device)
+        noise = contexts.gather(0, active[picks])
+        # Unlike mean(), this adds in one order on any number of threads.
+        center = F.embedding_bag(noise[:_MIN_GROUPS].T, other, mode="mean")
+        center = center.mean(dim=0) * (targets is None)
+        rate = self.rate * (1 - index / self.rounds) ** 2
+        descend = kernel("skipgram", self.device).descend
+        return descend(own, other, contexts, targets, noise, center, rate, self.repulsion)
