@@ -1,0 +1,159 @@
+"""Brings features of any kind and scale to rows of about unit length."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from pyg_planetoid.inputs.features import as_features
+from pyg_planetoid.nn.sparse_rows import SparseRows
+
+# A sparse column whose entries are more than this many times the usual size is scaled down.
+_OUTLIER = 4.0
+# From this many cells on, compressing a dense matrix of words is quicker than multiplying it.
+_WORTH_COMPRESSING = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Scaled features in two blocks, either of which may be missing.
+
+    Attributes:
+        words: ``[R, F]``, the columns that are mostly 0. The others are 0 here.
+        numbers: ``[R, K]``, the continuous columns.
+        columns: ``[K]``, where those stand among the ``F``.
+        width: ``F``.
+    """
+
+    words: SparseRows | Tensor | None
+    numbers: Tensor | None
+    columns: Tensor
+    width: int
+
+    def __getitem__(self, rows: Tensor) -> "Features":
+        words = None if self.words is None else self.words[rows]
+        numbers = None if self.numbers is None else self.numbers[rows]
+        return Features(words, numbers, self.columns, self.width)
+
+    def matmul(self, weight: Tensor, *, dropout: float = 0.0, sparse_grad: bool = False) -> Tensor:
+        """The ``[R, H]`` product with ``[F, H]`` weights; see :meth:`SparseRows.matmul`."""
+        parts = []
+        if isinstance(self.words, SparseRows):
+            parts.append(self.words.matmul(weight, dropout=dropout, sparse_grad=sparse_grad))
+        elif self.words is not None:
+            parts.append(drop(self.words.to(weight.dtype), dropout) @ weight)
+        if self.numbers is not None:
+            if self.words is not None:
+                weight = F.embedding(self.columns, weight, sparse=sparse_grad)
+            parts.append(drop(self.numbers.to(weight.dtype), dropout) @ weight)
+        return sum(parts[1:], parts[0])
+
+
+def drop(x: Tensor, rate: float) -> Tensor:
+    """Dropout. On the CPU this is several times quicker than torch's own."""
+    return x * torch.rand_like(x).ge_(rate).div_(max(1 - rate, 1e-9)) if rate else x
+
+
+class FeatureScaler(torch.nn.Module):
+    """Standardises continuous columns, and L2-normalises each row over the sparse ones.
+
+    A column is continuous if it is not 0 in more than half of the rows that hold anything. The
+    two blocks share a row's unit length by how many entries each has in the mean row. Before
+    :meth:`fit`, every column counts as sparse.
+    """
+
+    scale: Tensor
+    length: Tensor
+    columns: Tensor
+    center: Tensor
+    spread: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        for name in ("scale", "length", "columns", "center", "spread"):
+            self.register_buffer(name, torch.empty(0))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        self.scale, self.center, self.spread = (self.scale.new_empty(0) for _ in range(3))
+        self.length, self.columns = self.scale.new_ones(()), self.scale.long()
+
+    @torch.no_grad()
+    def fit(self, x: Tensor) -> Features:
+        """Learns the columns' scales from ``x``, and returns it scaled.
+
+        The result is the same, bit for bit, whether ``x`` is dense or sparse.
+        """
+        x = as_features(x)
+        entries = SparseRows.of(x)
+        held = replace(entries, value=entries.value.ne(0).float())
+        counts, filled = held.column_sums().round(), held.row_sums() > 0
+        num_rows = filled.sum().clamp(min=1)
+        continuous = 2 * counts > num_rows
+        sparse = (counts > 0) & ~continuous
+
+        size = replace(entries, value=entries.value.abs()).column_sums() / counts.clamp(min=1)
+        usual = size[sparse].median().nan_to_num(1.0)
+        scale = (1 / torch.maximum(usual, size / _OUTLIER)).masked_fill(continuous, 0)
+        per_row = counts[sparse].sum() / num_rows
+        total = (per_row + continuous.sum()).clamp(min=1e-9)
+        self.scale, self.length = scale.to(x.device), (per_row / total).sqrt().to(x.device)
+        self.columns = continuous.nonzero().view(-1).to(x.device)
+        self.center, self.spread = self.scale.new_empty(0), self.scale.new_empty(0)
+        if len(self.columns):
+            numbers = _take_columns(x, self.columns)[filled.to(x.device)]
+            deviation, self.center = torch.std_mean(numbers, dim=0, correction=0)
+            varies = deviation > 1e-7 * self.center.abs()
+            self.spread = torch.where(varies, float(total.rsqrt()) / deviation, 0.0)
+        return self._blocks(x, entries)
+
+    def forward(self, x: Tensor) -> Features:
+        x = as_features(x)
+        if self.scale.numel() not in (0, x.size(1)):
+            raise ValueError(f"'x' has {x.size(1)} columns, but the model knows {len(self.scale)}")
+        compress = x.layout != torch.strided or (
+            not torch.compiler.is_compiling()
+            and x.is_cpu
+            and not x.requires_grad
+            and x.numel() >= _WORTH_COMPRESSING
+            and 2 * len(self.columns) < x.size(1)
+        )
+        return self._blocks(x, SparseRows.of(x) if compress else None)
+
+    def _blocks(self, x: Tensor, entries: SparseRows | None) -> Features:
+        words: SparseRows | Tensor | None = None
+        if self.columns.numel() < x.size(1):
+            scale = (
+                self.scale.float()
+                if self.scale.numel()
+                else self.length.new_ones(x.size(1)).float()
+            )
+            if entries is None:
+                words = F.normalize(x * scale, dim=1) * self.length
+            else:
+                words = entries.normalized(scale, self.length)
+        numbers = None
+        if self.columns.numel():
+            numbers = (_take_columns(x, self.columns) - self.center) * self.spread
+        return Features(words, numbers, self.columns, x.size(1))
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
+        for name, buffer in self.named_buffers():  # their sizes depend on the data
+            if prefix + name in state_dict:
+                setattr(self, name, buffer.new_empty(state_dict[prefix + name].shape))
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
+
+def _take_columns(x: Tensor, columns: Tensor) -> Tensor:
+    """``x[:, columns]`` as a dense matrix."""
+    if x.layout == torch.strided:
+        return x if columns.numel() == x.size(1) else x.index_select(1, columns)
+    slot = columns.new_full((x.size(1),), -1)
+    slot[columns] = torch.arange(len(columns), device=x.device)
+    slot = slot[x.col_indices()]
+    row = torch.repeat_interleave(x.crow_indices().diff(), output_size=len(slot))
+    kept = slot >= 0
+    out = torch.zeros(len(x), len(columns), device=x.device)
+    return out.index_put_((row[kept], slot[kept]), x.values()[kept])

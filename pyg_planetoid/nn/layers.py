@@ -1,0 +1,106 @@
+"""The layers h^k of the Planetoid models."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+from torch.nn import functional as F
+from torch.nn.parameter import UninitializedParameter, is_lazy
+
+from pyg_planetoid.inputs.numbers import check_count
+from pyg_planetoid.nn.feature_scaler import Features, drop
+
+# Up to this many features, a dense gradient is cheaper than finding the rows that a batch uses.
+_MAX_DENSE_ROWS = 2**15
+
+
+class InputLinear(torch.nn.Module):
+    """A linear layer with dropout on its input, which may be scaled features of any sparsity.
+
+    Args:
+        in_channels: The width of the input, or -1 to take it from the first call.
+        out_channels: The width of the output.
+        dropout: The share of the input to drop in training.
+
+    Attributes:
+        sparse: Whether a layer over very many features has a sparse gradient.
+    """
+
+    def __init__(self, in_channels: int, out_channels: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.out_channels, self.dropout, self.sparse = out_channels, dropout, False
+        self.weight: Any = UninitializedParameter()
+        self.bias = Parameter(torch.zeros(out_channels))
+        if in_channels != -1:
+            self.materialize(check_count("in_channels", in_channels))
+
+    @property
+    def in_channels(self) -> int:
+        return -1 if is_lazy(self.weight) else self.weight.size(0)
+
+    @property
+    def sparse_grad(self) -> bool:
+        return self.sparse and self.in_channels > _MAX_DENSE_ROWS
+
+    def materialize(self, in_channels: int) -> None:
+        """Settles the width of the input if it is still open, and checks it otherwise."""
+        if is_lazy(self.weight):
+            self.weight.materialize((in_channels, self.out_channels))
+            self.reset_parameters()
+        elif in_channels != self.weight.size(0):
+            raise ValueError(
+                f"'x' has {in_channels} columns, but 'in_channels' is {self.in_channels}"
+            )
+
+    def reset_parameters(self) -> None:
+        if not is_lazy(self.weight):
+            torch.nn.init.normal_(self.weight, std=0.05)  # rows have unit length at any width
+        torch.nn.init.zeros_(self.bias)
+
+    def forward(self, x: Features | Tensor) -> Tensor:
+        dropout = self.dropout if self.training else 0.0
+        if isinstance(x, Tensor):
+            self.materialize(x.size(1))
+            return torch.addmm(self.bias, drop(x, dropout), self.weight)
+        self.materialize(x.width)
+        sparse_grad = self.sparse_grad and x.words is not None
+        return x.matmul(self.weight, dropout=dropout, sparse_grad=sparse_grad) + self.bias
+
+    def extra_repr(self) -> str:
+        return f"{self.in_channels}, {self.out_channels}"
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars or is_lazy(self.weight))
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
+        weight = state_dict.get(prefix + "weight")
+        if is_lazy(self.weight) and weight is not None and not is_lazy(weight):
+            self.materialize(len(weight))
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
+
+class Layers(torch.nn.ModuleList):
+    """``num_layers`` rectified layers of width ``channels``. With none, it returns its input."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        channels: int,
+        num_layers: int,
+        dropout: float,
+        negative_slope: float,
+    ) -> None:
+        super().__init__(
+            InputLinear(channels, channels)
+            if depth
+            else InputLinear(in_channels, channels, dropout)
+            for depth in range(num_layers)
+        )
+        self.out_channels = channels if num_layers else in_channels
+        self.negative_slope = negative_slope
+
+    def forward(self, x: Any) -> Tensor:
+        for layer in self:
+            x = F.leaky_relu(layer(x), self.negative_slope)
+        return x

@@ -1,0 +1,79 @@
+"""The free embedding table of PlanetoidT and PlanetoidG."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from pyg_planetoid.inputs.edges import check_node_ids
+from pyg_planetoid.inputs.numbers import check_count
+from pyg_planetoid.nn.planetoid_model import PlanetoidModel
+
+
+class TransductiveModel(PlanetoidModel):
+    """A model that holds a row for each node of one graph.
+
+    Attributes:
+        table: ``[N, embedding_dim]``, the embeddings.
+        node_bias: ``[N, out_channels]``, added to the logits. The default recipe stores here
+            what smoothing over the graph adds to each prediction; otherwise it is 0.
+    """
+
+    node_bias: Tensor
+
+    def __init__(self, num_nodes: int, in_channels: int, out_channels: int, **options: Any) -> None:
+        check_count("embedding_dim", options["embedding_dim"])
+        super().__init__(in_channels, out_channels, **options)
+        self.num_nodes = check_count("num_nodes", num_nodes)
+        self.table = torch.nn.Parameter(torch.empty(num_nodes, self.embedding_dim))
+        self.register_buffer("node_bias", torch.empty(num_nodes, out_channels))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        torch.nn.init.uniform_(self.table, -0.05, 0.05)
+        self.node_bias.zero_()
+
+    def embed(self, x: Tensor | None = None, *, n_id: Tensor | None = None) -> Tensor:
+        """Returns the embeddings of the nodes ``n_id``, by default of all."""
+        n_id = self.check_nodes(x, n_id)
+        return self.embedding_of(None, self._all_nodes() if n_id is None else n_id)
+
+    def check_nodes(self, x: Tensor | None, n_id: Tensor | None) -> Tensor | None:
+        if n_id is None:
+            self.check_size(self.num_nodes if x is None else x.size(0))
+            return None
+        if (largest := check_node_ids("n_id", n_id, None)) >= self.num_nodes:
+            raise ValueError(self._unseen(f"node {largest}"))
+        if n_id.dim() != 1 or (x is not None and x.size(0) != len(n_id)):
+            raise ValueError(f"'n_id' must name each row of 'x', got shape {list(n_id.shape)}")
+        return n_id.to(self.table.device, torch.long)
+
+    def check_size(self, num_nodes: int) -> None:
+        """Refuses a graph of another size than the one that the table belongs to."""
+        if num_nodes != self.num_nodes:
+            raise ValueError(self._unseen(f"{num_nodes} nodes with no 'n_id' to say which"))
+
+    def embedding_of(self, inputs: Any, n_id: Tensor | None) -> Tensor:
+        if n_id is None and not self.sparse:
+            return self.table
+        return F.embedding(
+            self._all_nodes() if n_id is None else n_id, self.table, sparse=self.sparse
+        )
+
+    def logits(self, inputs: Any, n_id: Tensor | None) -> Tensor:
+        bias = self.node_bias if n_id is None else self.node_bias[n_id]
+        return super().logits(inputs, n_id) + bias
+
+    def _embed_nodes(self, x: Tensor | None, nodes: Tensor) -> Tensor:
+        return self.embedding_of(None, nodes)
+
+    def _all_nodes(self) -> Tensor:
+        return torch.arange(self.num_nodes, device=self.table.device)
+
+    def _unseen(self, what: str) -> str:
+        return (
+            f"{type(self).__name__} knows the {self.num_nodes} nodes of its own graph, but was "
+            f"asked about {what}; use PlanetoidI for new nodes"
+        )
