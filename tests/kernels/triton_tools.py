@@ -7,6 +7,7 @@
 Only the block is affected, so on a machine with a GPU the other tests still use the real one.
 """
 
+import ast
 import contextlib
 import inspect
 import os
@@ -57,9 +58,31 @@ def _compile_for_sm90(function, args, kwargs):
     backend = make_backend(target)
     binder = create_function_from_signature(function.signature, function.params, backend)
     options, *source = function._pack_args(backend, kwargs, *binder(*args, **kwargs))
-    kernel = triton.compile(ASTSource(function, *source), target, options.__dict__)
+    with _no_lost_loop_variables():
+        kernel = triton.compile(ASTSource(function, *source), target, options.__dict__)
     assert kernel.asm["cubin"]
     return kernel
+
+
+def _no_lost_loop_variables():
+    """Fails on a fault that the interpreter cannot show.
+
+    Triton carries a variable round a loop only if one trial pass changes it. After ``a = b``
+    before the loop, ``a, b = b, c`` inside it therefore leaves ``a`` constant.
+    """
+    from triton.compiler.code_generator import CodeGenerator
+
+    find_carries = CodeGenerator._find_carries
+
+    def checked(generator, loop, liveins, *args, **kwargs):
+        result = find_carries(generator, loop, liveins, *args, **kwargs)
+        targets = [line.targets[0] for line in loop.body if isinstance(line, ast.Assign)]
+        names = {n.id for target in targets for n in ast.walk(target) if isinstance(n, ast.Name)}
+        lost = {n for n in names if isinstance(liveins.get(n), triton.language.tensor)}
+        assert lost <= set(result[0]), f"the loop loses {lost - set(result[0])}"
+        return result
+
+    return mock.patch.object(CodeGenerator, "_find_carries", checked)
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from torch import Tensor
 from pyg_planetoid.kernels.cuda.launch import launch
 from pyg_planetoid.kernels.cuda.rng import below, draw, stream_of, unit
 from pyg_planetoid.kernels.cuda.step import any_of, take_step
-from pyg_planetoid.kernels.cuda.walk import walk_options
+from pyg_planetoid.kernels.cuda.walk import WALK_OPTIONS
 from pyg_planetoid.kernels.tables import LABEL_TRIES, LabelTables, PairRule, WalkTables
 
 _LABEL_TRIES = tl.constexpr(LABEL_TRIES)
@@ -30,7 +30,7 @@ def pairs(
     )
     sizes = tables.rowptr.size(0) - 1, starts.size(0), labels.shares.size(1), *labels.masks.shape
     args = *tables, starts, *labels, *rule, *sizes, shape[1], seed, *out
-    launch(_pairs, shape[0] * shape[1], *args, **walk_options(tables))
+    launch(_pairs, shape[0] * shape[1], *args, **WALK_OPTIONS)
     return out
 
 
@@ -65,7 +65,8 @@ def _pairs(
         i, c = _positions(draw(stream, counter), length, window_size)
         last = tl.where(walking, tl.maximum(i, c), 0)
         node, context = tl.where(walking, start, node), tl.where(walking, start, context)
-        previous, current, moving, length = start, start, walking, tl.full((BLOCK,), 1, tl.int32)
+        previous, current, moving = tl.zeros_like(start), start, walking
+        length = tl.full((BLOCK,), 1, tl.int32)
         step, num_steps = 1, tl.max(last, axis=0)
         while step <= num_steps:
             target, moving = take_step(

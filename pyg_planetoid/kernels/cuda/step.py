@@ -18,6 +18,9 @@ def take_step(rowptr, col, alias, weight, total, bias, stream, step, previous, n
     """Takes step number ``step``, from 1. The first six arguments are the WalkTables.
 
     Returns the int32 nodes after it, and which of the ``moving`` walks met no dead end.
+
+    In a loop, do not start ``previous`` as ``node`` itself: Triton would then take
+    ``previous = node`` for no change, and compile it away.
     """
     first, degree = _row(rowptr, node, moving)
     moving = moving & (degree > 0)

@@ -1,5 +1,7 @@
 """Random walks."""
 
+from typing import Any
+
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -9,21 +11,16 @@ from pyg_planetoid.kernels.cuda.rng import stream_of
 from pyg_planetoid.kernels.cuda.step import take_step
 from pyg_planetoid.kernels.tables import WalkTables
 
-FIRST = {"block": 128, "num_warps": 4}
-SECOND = {"block": 32, "num_warps": 1}
-TILE = 4
+#: One warp to a program, so that a walk with many rejections holds up only 31 others.
+WALK_OPTIONS: dict[str, Any] = {"block": 32, "num_warps": 1, "enable_fp_fusion": False}
 
 
 def walk(tables: WalkTables, start: Tensor, num_steps: int, seed: int) -> Tensor:
     """Walks from each of the int64 nodes ``start``. Walk ``i`` draws from stream ``i``."""
     out = start.new_empty(len(start), num_steps + 1)
-    launch(_walk, len(start), *tables, start, seed, out, num_steps, TILE, **walk_options(tables))
+    tile = 16 if tables.bias is None else 4  # second-order steps need the registers
+    launch(_walk, len(start), *tables, start, seed, out, num_steps, tile, **WALK_OPTIONS)
     return out
-
-
-def walk_options(tables: WalkTables) -> dict:
-    """How to launch a kernel that walks. A second-order block waits for its slowest walk."""
-    return (FIRST if tables.bias is None else SECOND) | {"enable_fp_fusion": False}
 
 
 @triton.jit(do_not_specialize=["count", "seed", "num_steps"])
@@ -35,7 +32,7 @@ def _walk(
     inside = index < count
     stream = stream_of(seed, index)
     node = tl.load(start + index, inside, other=0).to(tl.int32)
-    previous, moving, last = node, inside, tl.where(inside, num_steps, -1)
+    previous, moving, last = tl.zeros_like(node), inside, tl.where(inside, num_steps, -1)
     rows, columns = out + index * (num_steps + 1), tl.arange(0, TILE)[None, :]
     # Nodes are gathered in tiles, so that a store fills whole memory sectors.
     tile = tl.broadcast_to(node[:, None], (BLOCK, TILE))
