@@ -25,12 +25,14 @@ class Features:
         numbers: ``[R, K]``, the continuous columns.
         columns: ``[K]``, where those stand among the ``F``.
         width: ``F``.
+        filled: ``[R]``, which rows held anything. Only :meth:`FeatureScaler.fit` gives it.
     """
 
     words: SparseRows | Tensor | None
     numbers: Tensor | None
     columns: Tensor
     width: int
+    filled: Tensor | None = None
 
     def __getitem__(self, rows: Tensor) -> "Features":
         words = None if self.words is None else self.words[rows]
@@ -107,7 +109,7 @@ class FeatureScaler(torch.nn.Module):
             deviation, self.center = torch.std_mean(numbers, dim=0, correction=0)
             varies = deviation > 1e-7 * self.center.abs()
             self.spread = torch.where(varies, float(total.rsqrt()) / deviation, 0.0)
-        return self._blocks(x, entries)
+        return replace(self._blocks(x, entries), filled=filled)
 
     def forward(self, x: Tensor) -> Features:
         x = as_features(x)

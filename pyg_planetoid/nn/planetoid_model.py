@@ -124,6 +124,13 @@ class PlanetoidModel(torch.nn.Module):
         first, *others = self.branches(inputs, self.embedding_of(inputs, n_id))
         return sum(others, first)
 
+    @torch.no_grad()
+    def scale_logits(self, factor: float) -> None:
+        """Multiplies every logit by ``factor``, which changes confidence and no label."""
+        for layer in filter(None, (self.feature_out, self.embedding_out)):
+            layer.weight.mul_(factor)
+            layer.bias.mul_(factor)
+
     def linear_layers(self) -> list[InputLinear]:
         return [module for module in self.modules() if isinstance(module, InputLinear)]
 

@@ -66,6 +66,10 @@ class TransductiveModel(PlanetoidModel):
         bias = self.node_bias if n_id is None else self.node_bias[n_id]
         return super().logits(inputs, n_id) + bias
 
+    def scale_logits(self, factor: float) -> None:
+        super().scale_logits(factor)
+        self.node_bias.mul_(factor)
+
     def _embed_nodes(self, x: Tensor | None, nodes: Tensor) -> Tensor:
         return self.embedding_of(None, nodes)
 

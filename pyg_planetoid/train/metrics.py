@@ -10,11 +10,17 @@ def score(scores: Tensor, y: Tensor) -> Tensor:
     For multi-label ``y`` it is micro-F1 when each node is given as many classes as it has, the
     protocol of the DeepWalk paper.
     """
+    return node_scores(scores, y).mean()
+
+
+def node_scores(scores: Tensor, y: Tensor) -> Tensor:
+    """Each node's part in :func:`score`, which is their mean."""
     if y.dim() == 1:
-        return (scores.argmax(dim=1) == y).float().mean()
+        return (scores.argmax(dim=1) == y).float()
     ranked = y.gather(1, scores.argsort(dim=1, descending=True, stable=True))
-    given = torch.arange(y.size(1), device=y.device) < y.sum(dim=1, keepdim=True)
-    return (ranked * given).sum() / y.sum().clamp(min=1)
+    counts = y.sum(dim=1)
+    given = torch.arange(y.size(1), device=y.device) < counts[:, None]
+    return (ranked * given).sum(dim=1) / counts.mean().clamp(min=1e-9)
 
 
 def calibration_error(probabilities: Tensor, y: Tensor, num_bins: int = 15) -> Tensor:

@@ -1,0 +1,1 @@
+"""The default recipe of the Planetoid models."""

@@ -1,0 +1,63 @@
+"""Every choice that the default recipe makes on held-out labels."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.train.metrics import node_scores
+
+_MAX_NODES = 20_000  # more would cost time and change no choice
+_LEAST_GAIN = 0.001
+
+
+class Referee:
+    """Compares predictions on labels that were not trained on.
+
+    A few hundred labels measure accuracy only to a point or two, and always taking the best
+    candidate would chase that noise. So a candidate replaces the favourite only if it wins by
+    more than twice the standard error of their difference, or once where there is no real
+    favourite.
+    """
+
+    def __init__(self, labels: Labels) -> None:
+        if len(labels) > _MAX_NODES:
+            labels = labels[torch.randperm(len(labels), device=labels.y.device)[:_MAX_NODES]]
+        self.labels = labels
+
+    def marks(self, scores: Tensor) -> Tensor:
+        """For each of its nodes, how right ``[V, C]`` logits or probabilities are."""
+        return node_scores(scores, self.labels.y)
+
+    def pick(self, marks: list[Tensor], favourite: int = 0, *, errors: float = 2.0) -> int:
+        """The position of the candidate to take."""
+        gains = torch.stack(marks) - marks[favourite]
+        error = gains.std(dim=1, correction=0) / math.sqrt(max(gains.size(1), 1))
+        margins = gains.mean(dim=1) - errors * error - _LEAST_GAIN
+        margins[favourite] = 0
+        return int(margins.nan_to_num(-1.0).argmax())
+
+    def beats(self, challenger: Tensor, favourite: Tensor) -> bool:
+        return self.pick([favourite, challenger]) == 1
+
+
+def hold_out(labels: Labels) -> tuple[Labels, Labels]:
+    """Splits off a third of each class, rounded up, but never a class's only node."""
+    order = torch.randperm(len(labels), device=labels.y.device)
+    classes = torch.zeros_like(order) if labels.multi_label else labels.y
+    classes, by_class = classes[order].sort(stable=True)
+    rank = torch.arange(len(labels), device=order.device) - torch.searchsorted(classes, classes)
+    held = torch.zeros_like(order, dtype=torch.bool).scatter_(0, order[by_class], rank % 3 == 1)
+    return labels[~held], labels[held]
+
+
+def calibrating_scale(logits: Tensor, marks: Tensor) -> float:
+    """The factor on ``logits`` that makes their mean confidence the accuracy of ``marks``."""
+    accuracy = (float(marks.sum()) + 1) / (len(marks) + 2)  # never quite certain
+    low, high = 1 / 16, 64.0
+    for _ in range(12):
+        middle = math.sqrt(low * high)
+        too_sure = (logits * middle).softmax(dim=1).amax(dim=1).mean() > accuracy
+        low, high = (low, middle) if too_sure else (middle, high)
+    return math.sqrt(low * high)

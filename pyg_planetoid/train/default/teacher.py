@@ -1,0 +1,76 @@
+"""Turns a student's predictions and the known labels into better ones, by smoothing."""
+
+from itertools import islice
+
+import torch
+from torch import Tensor
+
+from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.nn.smoother import GraphSmoother, Smoothing, shares_of, votes_of
+from pyg_planetoid.train.default.referee import Referee
+
+NO_SMOOTHING = Smoothing(restart=1.0, hops=0)
+_CANDIDATES = [
+    NO_SMOOTHING,
+    *(
+        Smoothing(restart, hops, label_weight)
+        for restart, hops in [(0.2, 10), (0.75, 2), (0.5, 4), (0.1, 20), (0.03, 30)]
+        for label_weight in (2.0, 20.0, 200.0, 20_000.0)
+    ),
+]
+_SPREAD = 2.5
+_UNINFORMED = 1e-6
+
+
+class Teacher:
+    """Smooths over the graph, as far as held-out labels say that this helps.
+
+    Args:
+        smoother: The graph.
+        labels: The labels that it spreads.
+        informed: ``[N]``, 0 for nodes whose prediction means nothing.
+        smoothing: What it uses until :meth:`choose` finds better.
+    """
+
+    def __init__(
+        self, smoother: GraphSmoother, labels: Labels, informed: Tensor, smoothing: Smoothing
+    ) -> None:
+        self.smoother, self.labels, self.smoothing = smoother, labels, smoothing
+        self._favourite = smoothing
+        self._weight = informed.clamp(min=_UNINFORMED)[:, None]
+        self._label_hops: Tensor | None = None
+
+    def __call__(self, logits: Tensor) -> Tensor:
+        """``[N, C]`` smoothed logits."""
+        if self.smoothing == NO_SMOOTHING:
+            return logits
+        shares = self.smoother.mean(self._votes(logits), self.labels, self.smoothing)
+        return shares.logit(1e-6) if self.labels.multi_label else shares.clamp_(min=1e-12).log_()
+
+    def choose(self, logits: Tensor, referee: Referee) -> Tensor:
+        """Settles the smoothing, and returns its marks. One pass of hops serves all candidates."""
+        votes = self._votes(logits).index_fill_(0, self.labels.index, 0)
+        hops = self._hops_to(referee, votes)
+        if self._label_hops is None:
+            votes.zero_()[self.labels.index] = votes_of(self.labels.one_hot(logits.size(1)))
+            self._label_hops = self._hops_to(referee, votes)
+        marks = []
+        for candidate in _CANDIDATES:
+            weights, count = logits.new_tensor(candidate.hop_weights()), candidate.hops + 1
+            reached = hops[:count].add(self._label_hops[:count], alpha=candidate.label_weight)
+            marks.append(referee.marks(shares_of(torch.tensordot(weights, reached, 1))))
+        best = referee.pick(marks, _CANDIDATES.index(self._favourite))
+        self.smoothing = _CANDIDATES[best]
+        return marks[best]
+
+    def _hops_to(self, referee: Referee, votes: Tensor) -> Tensor:
+        hops = islice(self.smoother.hops(votes), _CANDIDATES[-1].hops + 1)
+        return torch.stack([reached[referee.labels.index] for reached in hops])
+
+    def _votes(self, logits: Tensor) -> Tensor:
+        if self.labels.multi_label:
+            return votes_of(logits.sigmoid()) * self._weight
+        # Weight decay leaves logits at a scale that depends on the data, so set one.
+        logits = logits - logits.mean(dim=1, keepdim=True)
+        variance = (logits.square() * self._weight).mean() / self._weight.mean()
+        return votes_of((logits * _SPREAD / variance.sqrt().clamp(min=1e-12)).softmax(dim=1)) * self._weight

@@ -1,0 +1,101 @@
+"""The training loop of the default recipe."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from torch import Tensor
+
+from pyg_planetoid.train.default.lessons import Lesson
+from pyg_planetoid.train.default.referee import Referee
+from pyg_planetoid.train.default.settings import Settings
+from pyg_planetoid.train.default.stepper import Stepper
+from pyg_planetoid.train.default.student import Student
+from pyg_planetoid.train.run import Run
+
+_ROUNDS = 10
+_MIN_ROUND = 10  # steps
+_MAX_GROWTH = 8
+_AVERAGES_PER_ROUND = 4
+
+
+class Checkpoint(NamedTuple):
+    """Weights, their marks on the held-out labels, and the steps that led to them."""
+
+    state: list[Tensor]
+    marks: Tensor
+    steps: int
+
+
+def train(
+    student: Student,
+    lesson: Lesson,
+    steps: int,
+    referee: Referee | None,
+    settings: Settings,
+    run: Run,
+) -> Checkpoint:
+    """Trains from the untrained layers, and leaves the student at the checkpoint that it returns.
+
+    Training goes in rounds, each with its batches drawn at once. The checkpoint is a moving
+    average of the weights: the last one, unless an earlier one is clearly better. Unless
+    ``settings`` fixes the steps, training goes on past ``steps`` while it still clearly gains.
+    """
+    student.restore()
+    stepper = Stepper(student, lesson.loss, settings)
+    rounds = max(min(steps // _MIN_ROUND, _ROUNDS), 1)
+    length = -(-steps // rounds)
+    average = _Average(student.parameters, settings.averaging)
+    marks: list[Tensor] = []
+    best = last = Checkpoint([], student.informed[:0], 0)
+    while True:
+        for _ in run.steps(rounds // 2 + 1 if marks else rounds, "Training"):
+            batches = lesson.draw(length, last.steps / steps)
+            for step, batch in enumerate(zip(*batches, strict=True), start=1):
+                loss = stepper(*batch)
+                if (length - step) % -(-length // _AVERAGES_PER_ROUND) == 0:
+                    average.update()
+            run.history.iterations += length
+            run.log(run.history.iterations, loss=loss)
+            with average.swapped_in():
+                scored = best.marks if referee is None else referee.marks(student.logits(referee.labels.index))
+                last = Checkpoint(student.snapshot(), scored, last.steps + length)
+            marks.append(scored)
+            if referee is not None:
+                run.log(run.history.iterations, val_score=scored.mean())
+                best = last if not best.steps or scored.mean() >= best.marks.mean() else best
+        if referee is None or settings.steps or last.steps >= _MAX_GROWTH * steps:
+            break
+        if not referee.beats(marks[-1], marks[max(len(marks) - 2 - rounds // 3, 0)]):
+            break
+    if not loss.isfinite():
+        raise ValueError("training diverged; lower 'lr', or look for NaN in the encoder's output")
+    kept = best if referee is not None and referee.beats(best.marks, last.marks) else last
+    student.restore(kept.state)
+    return kept
+
+
+class _Average:
+    """A moving average of ``parameters``, which takes in at least ``rate`` of them each time."""
+
+    def __init__(self, parameters: list[Tensor], rate: float) -> None:
+        self._parameters, self._rate, self._count = parameters, rate, 0
+        self._means = [parameter.detach().clone() for parameter in parameters]
+
+    def update(self) -> None:
+        self._count += 1
+        for mean, parameter in zip(self._means, self._parameters, strict=True):
+            mean.lerp_(parameter.detach(), max(self._rate, min(3 / self._count, 1.0)))
+
+    @contextmanager
+    def swapped_in(self) -> Iterator[None]:
+        live = [parameter.data for parameter in self._parameters]
+        self._point_to(self._means)
+        try:
+            yield
+        finally:
+            self._point_to(live)
+
+    def _point_to(self, values: list[Tensor]) -> None:
+        for parameter, value in zip(self._parameters, values, strict=True):
+            parameter.data = value
