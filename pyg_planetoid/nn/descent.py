@@ -35,16 +35,20 @@ class Descent:
         contexts: Tensor,
         targets: Tensor | None = None,
     ) -> Tensor:
-        """Returns ``own`` after round ``index``. The noise is the contexts of other nodes."""
+        """Returns ``own`` after round ``index``. The noise is the contexts of other nodes.
+
+        With ``targets`` the loss is GloVe's squared error; without, skip-gram's logistic loss.
+        """
         active = (contexts[:, 0] >= 0).nonzero().view(-1)
         if len(active) == 0:
             return own
         shape = max(len(own) // _GROUP, _MIN_GROUPS), CONTEXTS
         picks = torch.randint(len(active), shape, generator=self.generator, device=self.device)
         noise = contexts.gather(0, active[picks])
-        # Unlike mean(), this adds in one order on any number of threads.
-        center = F.embedding_bag(noise[:_MIN_GROUPS].T, other, mode="mean")
-        center = center.mean(dim=0) * (targets is None)
+        center = own.new_zeros(own.size(1))
+        if targets is None:
+            # One large mean() could add in another order on another number of threads.
+            center = F.embedding_bag(noise[:_MIN_GROUPS].T, other, mode="mean").mean(dim=0)
         rate = self.rate * (1 - index / self.rounds) ** 2
         descend = kernel("skipgram", self.device).descend
         return descend(own, other, contexts, targets, noise, center, rate, self.repulsion)

@@ -24,7 +24,7 @@ def descend(
     """Returns the rows of ``own``, each moved down its gradient and scaled to length 1.
 
     Row ``i`` is scored against the rows of ``other``. It gets ``rate`` times the mean gradient of
-    its contexts, and ``repulsion`` times as much of its noise. A node paired with itself is skipped.
+    its contexts, and ``repulsion`` times as much of its noise. A node never pairs with itself.
 
     Args:
         own: ``[N, D]`` float32, with no row longer than 1.

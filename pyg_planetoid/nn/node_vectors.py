@@ -1,0 +1,58 @@
+"""What the models that learn one vector for each node have in common."""
+
+import torch
+from torch import Tensor
+
+from pyg_planetoid.inputs.edges import check_node_ids
+from pyg_planetoid.inputs.numbers import check_count
+
+
+class NodeVectors(torch.nn.Module):
+    """A table of vectors for the nodes of one graph. ``fit`` fills it, without autograd.
+
+    Attributes:
+        table: ``[N, embedding_dim]``, zeros until then.
+    """
+
+    def __init__(self, num_nodes: int, embedding_dim: int, directed: bool) -> None:
+        super().__init__()
+        self.num_nodes = check_count("num_nodes", num_nodes)
+        self.embedding_dim = check_count("embedding_dim", embedding_dim)
+        if not isinstance(directed, bool):
+            raise TypeError(f"'directed' must be True or False, got {directed!r}")
+        self.directed = directed
+        self.table = frozen_zeros(num_nodes, embedding_dim)
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        for parameter in self.parameters():
+            parameter.zero_()
+
+    def embed(self, x: Tensor | None = None, *, n_id: Tensor | None = None) -> Tensor:
+        """Returns a copy of the vectors of ``n_id``, by default of all nodes. ``x`` is ignored."""
+        if n_id is None:
+            return self.table.clone()
+        if (largest := check_node_ids("n_id", n_id, None)) >= self.num_nodes:
+            raise self._unseen(f"node {largest}")
+        return self.table[n_id.to(self.table.device, torch.long)]
+
+    def forward(self, n_id: Tensor | None = None) -> Tensor:
+        return self.embed(n_id=n_id)
+
+    def check_size(self, num_nodes: int) -> None:
+        """Refuses a graph of another size than the one that the table belongs to."""
+        if num_nodes != self.num_nodes:
+            raise self._unseen(f"a graph of {num_nodes} nodes")
+
+    def _unseen(self, what: str) -> ValueError:
+        return ValueError(
+            f"{type(self).__name__} has 'num_nodes' {self.num_nodes}, but was given {what}; "
+            "use PlanetoidI for new nodes"
+        )
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.num_nodes}, {self.embedding_dim})"
+
+
+def frozen_zeros(*shape: int) -> torch.nn.Parameter:
+    return torch.nn.Parameter(torch.zeros(shape), requires_grad=False)

@@ -1,0 +1,30 @@
+"""DeepWalk, which needs no labels."""
+
+from typing import Any
+
+from pyg_planetoid.nn.deep_walk import DeepWalk
+from pyg_planetoid.nn.graph_glove import GraphGloVe
+from pyg_planetoid.train.method import Method
+from pyg_planetoid.train.run import Run
+from pyg_planetoid.train.task import Task
+
+#: Perozzi et al. take 80 walks of 40 nodes, and contexts up to 10 steps away.
+RECIPES: dict[str, dict[str, Any]] = {
+    "default": {},
+    "paper": {"walks_per_node": 80, "walk_length": 40, "window_size": 11},
+}
+
+
+def build(task: Task, recipe: str, **options: Any) -> DeepWalk:
+    return DeepWalk(task.num_nodes, **RECIPES[recipe] | options)
+
+
+def fit_vectors(model: DeepWalk | GraphGloVe, task: Task, run: Run) -> None:
+    def steps(count: int) -> Any:
+        run.history.iterations = count
+        return run.steps(count, "Embedding")
+
+    model.learn(task.edges, run.seed, steps)
+
+
+PROVIDES = {"deepwalk": Method(DeepWalk, build, fit_vectors)}
