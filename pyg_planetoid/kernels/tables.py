@@ -39,7 +39,7 @@ class LabelTables(NamedTuple):
     Attributes:
         members: int32 nodes, group after group, those of row 0 first.
         bounds: ``[2, G + 1]`` int64 offsets of the groups in ``members``.
-        shares: ``[2, G]`` float64: the share of pairs that start in this group or an earlier one.
+        shares: ``[2, G]`` int64: of 2**53 pairs, how many start in this group or an earlier one.
         masks: ``[L, words]`` int64 class bits of row 0's members; no words unless multi-label.
     """
 

@@ -14,9 +14,9 @@ from pyg_planetoid.sampler.fingerprint import Fingerprint
 from pyg_planetoid.sampler.seeds import derive_seed
 from pyg_planetoid.transforms.context_sampler import PlanetoidContextSampler
 
-#: Small batches are drawn together, up to this many triples, to share the cost of a kernel call
-#: and of a message from a worker.
-_CHUNK_PAIRS = 1 << 16
+#: Batches are drawn together, to share the cost of a kernel call and of a message from a worker:
+#: up to this many batches, and this many triples.
+_CHUNK_BATCHES, _CHUNK_PAIRS = 128, 1 << 19
 
 
 class PlanetoidContextLoader(DataLoader):
@@ -63,7 +63,7 @@ class PlanetoidContextLoader(DataLoader):
         self.seed = check_seed(self.context_sampler.seed if seed is None else seed)
         self.epoch = 0
         self._chunks = _Chunks(check_count("batch_size", batch_size))
-        self._keys: list[tuple[int, int]] = []
+        self._keys: list[tuple[range, int]] = []
         self._fingerprint: Fingerprint | None = None
         super().__init__(self._chunks, None, sampler=self._keys, collate_fn=list, **kwargs)
         vars(self)["batch_size"] = self._chunks.batch_size  # DataLoader forbids the assignment
@@ -80,11 +80,9 @@ class PlanetoidContextLoader(DataLoader):
 
     def __iter__(self) -> Iterator[Context]:  # type: ignore[override]
         self._follow_data()
-        count, together = len(self), max(_CHUNK_PAIRS // self._chunks.batch_size, 1)
-        self._keys[:] = [
-            (min(together, count - first), derive_seed(self.seed, self.epoch, first))
-            for first in range(0, count, together)
-        ]
+        batches, seed = range(len(self)), derive_seed(self.seed, self.epoch)
+        together = min(_CHUNK_PAIRS // self._chunks.batch_size, _CHUNK_BATCHES) or 1
+        self._keys[:] = [(batches[first : first + together], seed) for first in batches[::together]]
         self.epoch += 1
         return chain.from_iterable(map(split_batches, super().__iter__()))
 
@@ -107,13 +105,13 @@ class PlanetoidContextLoader(DataLoader):
 
 
 class _Chunks(Dataset):
-    """Maps a number of batches and a seed to those batches, stacked."""
+    """Maps a range of batches and a seed to those batches, stacked."""
 
     sampler: ContextSampler
 
     def __init__(self, batch_size: int) -> None:
         self.batch_size = batch_size
 
-    def __getitem__(self, key: tuple[int, int]) -> list[Tensor]:
-        num_batches, seed = key
-        return self.sampler.sample_stacked(num_batches, self.batch_size, seed)
+    def __getitem__(self, key: tuple[range, int]) -> list[Tensor]:
+        batches, seed = key
+        return self.sampler.sample_stacked(batches, self.batch_size, seed)

@@ -84,16 +84,25 @@ class ContextSampler:
 
     def sample_batches(self, num_batches: int, num_pairs: int, seed: int) -> list[Context]:
         """The triples of ``sample(num_batches * num_pairs, seed)``, as contiguous batches."""
-        return split_batches(self.sample_stacked(num_batches, num_pairs, seed))
+        return split_batches(self.sample_stacked(range(num_batches), num_pairs, seed))
 
-    def sample_stacked(self, num_batches: int, num_pairs: int, seed: int) -> list[Tensor]:
-        """The three fields of :meth:`sample_batches`, each stacked along a first dimension."""
+    def sample_stacked(self, batches: range, num_pairs: int, seed: int) -> list[Tensor]:
+        """The three fields of a run of :meth:`sample_batches`, stacked along a first dimension."""
         if num_pairs and self._starts.numel() == 0:
             raise ValueError("the graph has no nodes, so there is no context to sample")
-        draw = kernel("pairs", self._starts.device).pairs
-        shape = num_batches, num_pairs
-        fields = draw(self._tables, self._starts, self._labels, self._rule, shape, seed)
-        return [field.to(self.device) for field in fields]
+        device, shape = self._starts.device, (len(batches), num_pairs)
+        fields = kernel("pairs", device).pairs(
+            self._tables,
+            self._starts,
+            self._labels,
+            self._rule,
+            shape,
+            seed,
+            batches.start * num_pairs,
+        )
+        return (
+            list(fields) if device == self.device else [field.to(self.device) for field in fields]
+        )
 
 
 def split_batches(stacked: list[Tensor]) -> list[Context]:

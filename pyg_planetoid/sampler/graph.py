@@ -46,8 +46,7 @@ class Graph:
         keys, weight = _sort(keys, weight, 2 * shift)
         if undirected:
             keys, weight = _mirror(*_add_repeats(keys, weight), shift)
-        rowptr, col = csr.compress(keys, shift, edges.num_nodes)
-        rowptr = rowptr.int() if len(col) <= MAX_NARROW_EDGES else rowptr
+        rowptr, col = csr.compress(keys, shift, edges.num_nodes, len(keys) > MAX_NARROW_EDGES)
         return cls(rowptr, col, weight).to(edges.source.device)
 
     @property

@@ -34,7 +34,7 @@ def label_tables(labels: Labels | None, device: torch.device) -> tuple[LabelTabl
     tables = LabelTables(
         members=index[torch.cat([apart, alike])].int(),
         bounds=torch.stack([ends[: len(names) + 1], ends[len(names) :]]),
-        shares=counts / counts[:, -1:].clamp(min=1),
+        shares=(counts / counts[:, -1:].clamp(min=1) * 2**53).long(),
         masks=_class_bits(y[apart]) if labels.multi_label else y.new_empty(len(apart), 0),
     )
     return tables, (counts > 0).any(dim=1).tolist()

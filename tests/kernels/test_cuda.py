@@ -98,6 +98,8 @@ def test_pairs(assert_same, y, p, pairs_per_walk):
             window_size=3,
             pairs_per_walk=pairs_per_walk,
         )
-        return sampler.sample_stacked(2, (100 if p == 1 else 20) * scale, SEED)
+        return sampler.sample_stacked(
+            range(2**33, 2**33 + 2), (100 if p == 1 else 20) * scale, SEED
+        )
 
     assert_same(work)

@@ -64,7 +64,7 @@ def test_ranks_differ_and_repeat(monkeypatch):
 
 @pytest.mark.parametrize("start_method", ["fork", "spawn"])
 def test_workers_give_the_same_batches_after_threads_ran_in_the_parent(start_method):
-    options = {"batch_size": 30_000, "num_batches": 5, "seed": 2}
+    options = {"batch_size": 100, "num_batches": 300, "seed": 2}
     workers = {"num_workers": 2, "multiprocessing_context": start_method, "timeout": 200}
     with threads(2):
         alone = PlanetoidContextLoader(planted(), **options)

@@ -30,11 +30,11 @@ def sort(keys: Tensor) -> Tensor:
     return keys
 
 
-def compress(keys: Tensor, shift: int, num_nodes: int) -> tuple[Tensor, Tensor]:
-    """Returns the int64 offsets and int32 targets of sorted ``keys``, which it overwrites."""
+def compress(keys: Tensor, shift: int, num_nodes: int, wide: bool) -> tuple[Tensor, Tensor]:
+    """Returns the offsets (int64 if ``wide``) and targets of sorted ``keys``; overwrites them."""
     col = empty(len(keys), np.int32).copy_(keys).bitwise_and_((1 << shift) - 1)
     rowptr = torch._convert_indices_from_coo_to_csr(keys.bitwise_right_shift_(shift), num_nodes)
-    return rowptr, col
+    return empty(num_nodes + 1, np.int64 if wide else np.int32).copy_(rowptr), col
 
 
 def _halve(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

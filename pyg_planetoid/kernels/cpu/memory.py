@@ -20,8 +20,9 @@ def _prefetch(_: Any, array: Any, row: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         view = context.make_array(array)(context, builder, values[0])
         index = context.cast(builder, values[1], row, types.intp)
-        offset = builder.mul(index, builder.extract_value(view.strides, 0))
-        address = builder.gep(builder.bitcast(view.data, cgutils.voidptr_t), [offset])
+        indices = [index, *[index.type(0)] * (array.ndim - 1)]
+        item = cgutils.get_item_pointer(context, builder, array, view, indices)
+        address = builder.bitcast(item, cgutils.voidptr_t)
         # For reading, into every level of the data cache.
         args = [address, *(cgutils.int32_t(flag) for flag in (0, 3, 1))]
         kind = ir.FunctionType(ir.VoidType(), [arg.type for arg in args])

@@ -7,14 +7,16 @@ uint64; Numba turns arithmetic between those and signed integers into floats, so
 
 from typing import Any
 
+from llvmlite import ir
 from numba import int64, uint64
+from numba.extending import intrinsic
 
-from pyg_planetoid.kernels.cpu.threads import device_function
+from pyg_planetoid.kernels.cpu.threads import inline_function
 
 _GOLDEN = 0x9E3779B97F4A7C15
 
 
-@device_function
+@inline_function
 def draw(stream: Any, counter: Any) -> Any:
     """The 64 random bits at position ``counter`` of ``stream``."""
     bits = uint64(stream) + (uint64(counter) + uint64(1)) * uint64(_GOLDEN)
@@ -23,20 +25,29 @@ def draw(stream: Any, counter: Any) -> Any:
     return bits ^ (bits >> uint64(31))
 
 
-@device_function
+@inline_function
 def stream_of(seed: Any, index: Any) -> Any:
     """Stream number ``index`` of ``seed``."""
     return draw(draw(seed, 0), index)
 
 
-@device_function
+@inline_function
 def below(bits: Any, bound: Any) -> Any:
     """An int64 in ``[0, bound)``, for a bound under 2**32: the top of ``bits * bound``."""
-    low = (bits & uint64(0xFFFFFFFF)) * uint64(bound)
-    return int64(((bits >> uint64(32)) * uint64(bound) + (low >> uint64(32))) >> uint64(32))
+    return _multiply_high(uint64(bits), uint64(bound))
 
 
-@device_function
+@inline_function
 def unit(bits: Any) -> Any:
     """A float64 in ``[0, 1)``."""
     return int64(bits >> uint64(11)) * 2.0**-53
+
+
+@intrinsic
+def _multiply_high(_: Any, left: Any, right: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        wide = ir.IntType(128)
+        product = builder.mul(*(builder.zext(value, wide) for value in values))
+        return builder.trunc(builder.lshr(product, wide(64)), values[0].type)
+
+    return int64(left, right), generate

@@ -45,7 +45,12 @@ def jit(function: Any = None, **options: Any) -> Any:
 
 def device_function(function: Any) -> Any:
     """Marks a function that only kernels call. It is compiled and cached as a part of them."""
-    return register_jitable(error_model="numpy")(function)
+    return register_jitable(error_model="numpy", _nrt=True)(function)
+
+
+def inline_function(function: Any) -> Any:
+    """A :func:`device_function` for inner loops. It counts no references, so it cannot allocate."""
+    return register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function)
 
 
 def parallel_for(kernel: Any, count: int, *args: Any, grain: int = 1) -> None:
@@ -58,7 +63,9 @@ def parallel_for(kernel: Any, count: int, *args: Any, grain: int = 1) -> None:
             three.
         grain: The fewest items worth handing to a thread: some 10 microseconds of work.
     """
-    args = tuple([arg.numpy(force=True) if isinstance(arg, Tensor) else arg for arg in args])
+    args = tuple(
+        [arg.numpy(force=arg.requires_grad) if isinstance(arg, Tensor) else arg for arg in args]
+    )
     threads = torch.get_num_threads()
     # OpenMP's threads do not survive a fork.
     if threads == 1 or count < 2 * grain or os.getpid() != _PID:

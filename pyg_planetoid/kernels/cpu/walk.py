@@ -1,65 +1,53 @@
 """Random walks."""
 
 import numpy as np
-from numba import int64, uint64
+import torch
+from numba import uint64
 from torch import Tensor
 
-from pyg_planetoid.kernels.cpu.memory import empty, prefetch
+from pyg_planetoid.kernels.cpu.memory import prefetch
 from pyg_planetoid.kernels.cpu.rng import stream_of
 from pyg_planetoid.kernels.cpu.step import first_order, second_order
-from pyg_planetoid.kernels.cpu.threads import device_function, jit, parallel_for
+from pyg_planetoid.kernels.cpu.threads import inline_function, jit, parallel_for
 from pyg_planetoid.kernels.tables import WalkTables
 
-#: How many walks to advance together.
-BLOCK = 256
+#: How many walks advance together. A multiple of 16 would crowd a long path into few cache sets.
+BLOCK = 120
 
 
 def walk(tables: WalkTables, start: Tensor, num_steps: int, seed: int) -> Tensor:
     """Walks from each of the int64 nodes ``start``. Walk ``i`` draws from stream ``i``."""
-    out = empty((len(start), num_steps + 1), np.int64)
-    grain = max(BLOCK // 4, 2048 // (num_steps + 1))
-    parallel_for(_walk, len(start), *tables, start, seed, out, grain=grain)
-    return out
+    out = np.empty((start.numel(), num_steps + 1), np.int64)
+    grain = max(BLOCK // 2, 2048 // (num_steps + 1))
+    parallel_for(_walk, len(out), *tables, start, seed, out, grain=grain)
+    return torch.from_numpy(out)
 
 
 @jit
 def _walk(begin, end, rowptr, col, alias, weight, total, bias, start, seed, out):
-    streams, steps = np.empty(BLOCK, np.uint64), np.empty(BLOCK, np.int64)
+    length, block = out.shape[1], min(BLOCK, end - begin)
+    path = np.empty((length, block), np.uint32)
+    streams, slots = np.empty(block, np.uint64), np.empty(block, np.int64)
     for first in range(begin, end, BLOCK):
-        path = out[first : min(first + BLOCK, end)]
-        for lane in range(len(path)):
-            streams[lane], steps[lane] = stream_of(seed, first + lane), out.shape[1] - 1
-            path[lane, 0] = start[first + lane]
-        walk_block(rowptr, col, alias, weight, total, bias, streams, path, steps)
-        for lane in range(len(path)):
-            for step in range(steps[lane] + 1, out.shape[1]):
-                path[lane, step] = path[lane, step - 1]
+        count = min(BLOCK, end - first)
+        for lane in range(uint64(count)):
+            index = uint64(first) + lane
+            streams[lane], path[0, lane] = stream_of(seed, index), start[index]
+            prefetch(rowptr, start[index])
+        for step in range(1, length):
+            take_step(rowptr, col, alias, weight, total, bias, streams, step, path, count, slots)
+        for lane in range(uint64(count)):
+            for position in range(uint64(length)):
+                out[uint64(first) + lane, position] = path[position, lane]
 
 
-@device_function
-def walk_block(rowptr, col, alias, weight, total, bias, streams, path, steps):
-    """Walks on from ``path[:, 0]``, inside a kernel. The first six arguments are the WalkTables.
+@inline_function
+def take_step(rowptr, col, alias, weight, total, bias, streams, step, path, count, slots):
+    """Fills ``path[step, :count]``, inside a kernel. The first six arguments are the WalkTables.
 
-    Row ``i`` of ``path`` draws from ``streams[i]`` and takes ``steps[i]`` steps. If it reaches a
-    dead end first, ``steps[i]`` becomes the number taken, and the rest of the row is not written.
+    A walk is a column of the uint32 ``path``, and draws from its own entry of ``streams``.
+    ``slots`` is int64 scratch space, as long as a row.
     """
-    count, step = len(path), int64(0)
-    lanes, slots = np.empty(count, np.uint32), np.empty(count, np.uint64)
-    for lane in range(count):
-        lanes[lane] = lane
-        prefetch(rowptr, path[lane, 0])
-    while count:
-        moving = int64(0)
-        for i in range(uint64(count)):
-            row = lanes[uint64(moving)] = lanes[i]
-            node = uint64(path[row, uint64(step)])
-            if rowptr[node] == rowptr[node + uint64(1)]:
-                steps[row] = step
-            moving += step < steps[row]
-        count, step = moving, step + 1
-        if bias is not None and step > 1:
-            second_order(
-                rowptr, col, alias, weight, total, bias, streams, path, step, lanes, count, slots
-            )
-        else:
-            first_order(rowptr, col, alias, streams, path, step, step, lanes, count, slots)
+    first_order(rowptr, col, alias, streams, step, path[step - 1], path[step], count, slots)
+    if bias is not None and step > 1:
+        second_order(rowptr, col, alias, weight, total, bias, streams, step, path, count, slots)

@@ -14,7 +14,8 @@ def sort(keys: Tensor) -> Tensor:
     return keys.sort().values
 
 
-def compress(keys: Tensor, shift: int, num_nodes: int) -> tuple[Tensor, Tensor]:
-    """Returns the int64 offsets and int32 targets of sorted ``keys``, which it may overwrite."""
+def compress(keys: Tensor, shift: int, num_nodes: int, wide: bool) -> tuple[Tensor, Tensor]:
+    """Returns the offsets (int64 if ``wide``) and targets of sorted ``keys``."""
     firsts = torch.arange(num_nodes + 1, device=keys.device) << shift
-    return torch.searchsorted(keys, firsts), keys.int().bitwise_and_((1 << shift) - 1)
+    rowptr = torch.searchsorted(keys, firsts, out_int32=not wide)
+    return rowptr, keys.int().bitwise_and_((1 << shift) - 1)

@@ -6,7 +6,7 @@ import triton.language as tl
 from torch import Tensor
 
 from pyg_planetoid.kernels.cuda.launch import launch
-from pyg_planetoid.kernels.cuda.rng import below, draw, stream_of, unit
+from pyg_planetoid.kernels.cuda.rng import below, draw, stream_of
 from pyg_planetoid.kernels.cuda.step import any_of, take_step
 from pyg_planetoid.kernels.cuda.walk import WALK_OPTIONS
 from pyg_planetoid.kernels.tables import LABEL_TRIES, LabelTables, PairRule, WalkTables
@@ -21,6 +21,7 @@ def pairs(
     rule: PairRule,
     shape: tuple[int, int],
     seed: int,
+    offset: int,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Draws ``shape = (B, P)`` triples, equal to those of ``kernels.cpu.pairs``."""
     out = (
@@ -29,23 +30,23 @@ def pairs(
         starts.new_empty(shape, dtype=torch.bool),
     )
     sizes = tables.rowptr.size(0) - 1, starts.size(0), labels.shares.size(1), *labels.masks.shape
-    args = *tables, starts, *labels, *rule, *sizes, shape[1], seed, *out
+    args = *tables, starts, *labels, *rule, *sizes, shape[1], seed, offset, *out
     launch(_pairs, shape[0] * shape[1], *args, **WALK_OPTIONS)
     return out
 
 
 # Every number is left unspecialised, so that other graphs and settings compile nothing new.
-@triton.jit(do_not_specialize=[0, *range(12, 25)])
+@triton.jit(do_not_specialize=[0, *range(12, 26)])
 def _pairs(
     count, rowptr, col, alias, weight, total, bias, starts, members, bounds, shares, masks,
     positive_chance: tl.int64, graph_chance_if_negative: tl.int64,
     graph_chance_if_positive: tl.int64, walk_length, window_size, pairs_per_walk,
     num_nodes, num_starts, num_groups, num_labelled, num_words, size, seed: tl.int64,
-    pair_index, sign, from_labels, BLOCK: tl.constexpr,
+    offset: tl.int64, pair_index, sign, from_labels, BLOCK: tl.constexpr,
 ):  # fmt: skip
     pair = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     inside = pair < count
-    stream = stream_of(seed, 2 * pair + 1)
+    stream = stream_of(seed, 2 * (offset + pair) + 1)
     kind = draw(stream, 0)
     positive = kind.to(tl.uint32).to(tl.int64) < positive_chance
     chance = tl.where(positive, graph_chance_if_positive, graph_chance_if_negative)
@@ -55,7 +56,7 @@ def _pairs(
     )  # fmt: skip
 
     walking = inside & ~labelled
-    walk_stream = stream_of(seed, 2 * (pair // pairs_per_walk))
+    walk_stream = stream_of(seed, 2 * ((offset + pair) // pairs_per_walk))
     start = below(draw(walk_stream, 0), num_starts).to(tl.int32)
     if num_starts < num_nodes:
         start = tl.load(starts + start, walking, other=0)
@@ -106,10 +107,11 @@ def _label_pair(
     i, c = tl.zeros(side.shape, tl.int64), tl.zeros(side.shape, tl.int64)
     pending, counter = wanted, 4
     while any_of(pending) & (counter < 4 + 3 * _LABEL_TRIES):
-        coin, group, left = unit(draw(stream, counter)), side * num_groups, num_groups
+        coin = (draw(stream, counter) >> 11).to(tl.int64)
+        group, left = side * num_groups, num_groups
         while left > 1:
             half = left >> 1
-            group += tl.where(tl.load(shares + group + half - 1, pending, 0.0) <= coin, half, 0)
+            group += tl.where(tl.load(shares + group + half - 1, pending, 0) <= coin, half, 0)
             left -= half
         first = tl.load(bounds + group + side, pending, other=0)
         size = tl.load(bounds + group + side + 1, pending, other=0) - first
