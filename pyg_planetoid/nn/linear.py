@@ -6,14 +6,25 @@ from torch import Tensor
 
 from pyg_planetoid.inputs.labels import Labels
 from pyg_planetoid.inputs.numbers import check_positive
+from pyg_planetoid.nn.feature_scaler import Features
+from pyg_planetoid.nn.sparse_rows import SparseRows
+
+Matrix = Tensor | Features
 
 # The logit of a class that no node has. Its probability is exactly 0, yet sums stay finite.
 ABSENT = -1e4
+# A penalty that suits rows of unit length.
+DEFAULT_L2 = 0.1
 
 
 @torch.no_grad()
 def fit_linear(
-    x: Tensor, labels: Labels, num_classes: int, *, l2: float, max_iterations: int = 100
+    x: Matrix | list[Matrix],
+    labels: Labels,
+    num_classes: int,
+    *,
+    l2: float,
+    max_iterations: int = 100,
 ) -> tuple[Tensor, Tensor]:
     """Returns the ``[F, C]`` weight and ``[C]`` bias of the logits ``x @ weight + bias``.
 
@@ -22,48 +33,72 @@ def fit_linear(
     class in place of the softmax. A class that no labelled node has gets probability 0.
 
     Args:
-        x: ``[N, F]`` float32 features of all nodes, strided or CSR.
+        x: ``[N, F]`` float32 features of all nodes: strided, CSR or scaled. A list holds several
+            such matrices, which stand side by side.
         labels: The rows to learn from.
         num_classes: The number of logits.
         l2: The strength of the penalty.
         max_iterations: The limit on L-BFGS iterations.
     """
     l2 = check_positive("l2", l2, or_zero=True)
+    blocks, columns, width = _labelled_blocks(x if isinstance(x, list) else [x], labels.index)
     target = labels.one_hot(num_classes)
-    classes = target.any(dim=0).nonzero().view(-1)
-    rows, transposed, columns = _labelled_rows(x, labels.index)
-    solution = _minimise(
-        rows, transposed, target[:, classes], labels.multi_label, l2, max_iterations
-    )
-    weight = target.new_zeros(x.size(1), num_classes)
-    weight[columns[:, None], classes] = solution[:-1]
-    bias = target.new_full((num_classes,), ABSENT)
-    bias[classes] = solution[-1]
+    weight, bias = target.new_zeros(width, num_classes), target.new_full((num_classes,), ABSENT)
+    if len(classes := target.any(dim=0).nonzero().view(-1)):
+        sizes = [len(part) for part in columns]
+        found = _minimise(blocks, sizes, target[:, classes], labels.multi_label, l2, max_iterations)
+        used = torch.cat(columns)
+        weight.index_put_((used[:, None], classes), found[:-1], accumulate=True)
+        bias[classes] = found[-1]
     return weight, bias
 
 
-def _labelled_rows(x: Tensor, index: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The rows ``index`` without their empty columns, the transpose, and the columns kept."""
-    if x.layout == torch.strided:
-        rows = x[index]
-        return rows, rows.t(), torch.arange(x.size(1), device=x.device)
-    picked = x.to_sparse_coo().index_select(0, index).coalesce()
-    row, column = picked.indices()
-    columns, column = column.unique(return_inverse=True)
-    rows = torch.sparse_coo_tensor(
-        torch.stack([row, column]),
-        picked.values(),
-        (len(index), len(columns)),
-        check_invariants=False,
-    )
-    return rows.to_sparse_csr(), rows.t().to_sparse_csr(), columns
+def cross_entropy(logits: Tensor, y: Tensor, multi_label: bool) -> Tensor:
+    """The mean over nodes; for multi-label data, of the sum over classes."""
+    if multi_label:
+        return F.binary_cross_entropy_with_logits(logits, y) * y.size(1)
+    return F.cross_entropy(logits, y)
+
+
+def width_of(x: Matrix) -> int:
+    return x.width if isinstance(x, Features) else x.size(1)
+
+
+def _labelled_blocks(
+    matrices: list[Matrix], index: Tensor
+) -> tuple[list[Tensor | SparseRows], list[Tensor], int]:
+    """The rows ``index`` as blocks without unused columns, their columns, and the whole width."""
+    blocks: list[Tensor | SparseRows] = []
+    columns, offset = [], 0
+    for x in matrices:
+        if isinstance(x, Features):
+            words, numbers = x.words, x.numbers
+        else:
+            words, numbers = x if x.layout == torch.strided else SparseRows.of(x), None
+        if isinstance(words, SparseRows):
+            used, rows = words[index]._without_unused_columns()
+            blocks.append(rows)
+            columns.append(offset + used.to(index.device, torch.long))
+        elif words is not None:
+            blocks.append(words[index])
+            columns.append(offset + torch.arange(words.size(1), device=index.device))
+        if isinstance(x, Features) and numbers is not None:
+            blocks.append(numbers[index])
+            columns.append(offset + x.columns)
+        offset += width_of(x)
+    return blocks, columns, offset
 
 
 def _minimise(
-    x: Tensor, x_t: Tensor, target: Tensor, multi_label: bool, l2: float, max_iterations: int
+    blocks: list[Tensor | SparseRows],
+    sizes: list[int],
+    target: Tensor,
+    multi_label: bool,
+    l2: float,
+    max_iterations: int,
 ) -> Tensor:
-    solution = target.new_zeros(x.size(1) + 1, target.size(1))
-    weight, bias = solution[:-1], solution[-1]
+    """The weights of all blocks, one below the other, and the bias as the last row."""
+    solution = target.new_zeros(sum(sizes) + 1, target.size(1), requires_grad=True)
     optimizer = torch.optim.LBFGS(
         [solution],
         max_iter=max_iterations,
@@ -73,19 +108,15 @@ def _minimise(
         line_search_fn="strong_wolfe",
     )
 
-    @torch.no_grad()
     def closure() -> Tensor:
-        logits = x @ weight + bias
-        if multi_label:
-            loss = F.binary_cross_entropy_with_logits(logits, target, reduction="sum")
-            error = logits.sigmoid_().sub_(target)
-        else:
-            logits = logits.log_softmax(dim=1)
-            loss = -(logits * target).sum()
-            error = logits.exp_().sub_(target)
-        gradient = torch.cat([x_t @ error + l2 * weight, error.sum(dim=0, keepdim=True)])
-        solution.grad = gradient / len(target)
-        return (loss + l2 / 2 * weight.square().sum()) / len(target)
+        *weights, logits = solution.split([*sizes, 1])
+        for block, weight in zip(blocks, weights, strict=True):
+            logits = logits + block.matmul(weight)
+        loss = cross_entropy(logits, target, multi_label)
+        weight, decay = solution.detach()[:-1], l2 / len(target)
+        (solution.grad,) = torch.autograd.grad(loss, solution)
+        solution.grad[:-1].add_(weight, alpha=decay)
+        return loss.detach() + decay / 2 * (weight.view(-1) @ weight.view(-1))
 
     optimizer.step(closure)
-    return solution
+    return solution.detach()

@@ -1,0 +1,101 @@
+"""Estimating the potential ψ of belief propagation from few labels."""
+
+import torch
+from torch import Tensor
+
+from pyg_planetoid.inputs.edges import Edges
+from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.nn.collective import class_shares, neighbor_sum
+from pyg_planetoid.nn.loopy import Pairs
+from pyg_planetoid.sampler.graph import Graph
+
+MAX_PATH_LENGTH = 3
+
+
+@torch.no_grad()
+def estimate_affinity(pairs: Pairs, labels: Labels, num_nodes: int, num_classes: int) -> Tensor:
+    """Returns ``[C, C]`` log-odds that an edge leads from one class to another.
+
+    Few labelled nodes are linked, so longer paths between them count too: if T holds the chances
+    that an edge leads from class to class, a path of l edges has the chances T^l. The result is
+    the most likely T, drawn toward a matrix that only tells like from unlike.
+    """
+    classes, y = labels.y.unique(return_inverse=True)
+    counts = _path_counts(pairs, Labels(labels.index, y), num_nodes).cpu()
+    directed = not bool(pairs.mutual.all())
+    # Paths of even length look the same whether like or unlike nodes link, so try both.
+    fits = [_most_likely(counts, directed, likeness) for likeness in (1.0, -1.0)]
+    affinity = torch.zeros(num_classes, num_classes, device=y.device)
+    affinity[classes[:, None], classes] = min(fits, key=lambda fit: fit[0])[1].to(affinity)
+    return affinity
+
+
+def neutral_potential(affinity: Tensor, labels: Labels) -> Tensor:
+    """Scales ``exp(affinity)`` so that a node which knows only the class shares sends no news.
+
+    Otherwise each edge would add a bias toward one class, and that class would take all hubs.
+    """
+    shares = class_shares(labels, len(affinity)).double()
+    potential = affinity.double().exp()
+    for _ in range(100):
+        potential = potential / torch.outer(potential @ shares, shares @ potential).sqrt()
+    return potential
+
+
+def _path_counts(pairs: Pairs, labels: Labels, num_nodes: int) -> Tensor:
+    """``[l, C, C]`` counts of the paths of each length between labelled nodes."""
+    size = labels.num_classes
+    y = labels.y.new_full((num_nodes,), -1).index_put_((labels.index,), labels.y)
+    ends = y[pairs.ends]
+    ends = torch.cat([ends, ends[:, pairs.mutual].flip(0)], dim=1)
+    first, second = ends[:, (ends >= 0).all(dim=0)]
+    linked = torch.bincount(first * size + second, minlength=size**2).view(size, size)
+    counts = [linked.double() / (2 if pairs.mutual.all() else 1)]
+
+    # Paths lead from one half of each class to the other, so that none ends where it began.
+    order = labels.y.argsort(stable=True)
+    start, end = labels[order[::2]], labels[order[1::2]]
+    source, target = pairs.ends
+    graph = Graph.from_edges(Edges(source, target, None, num_nodes), undirected=True)
+    ways_back = graph.degree()[:, None]
+    previous = torch.zeros(num_nodes, size, device=y.device)
+    previous[start.index, start.y] = 1
+    current = neighbor_sum(graph, previous)
+    for length in range(2, MAX_PATH_LENGTH + 1):
+        # Paths that turn back along their last edge are taken out.
+        turned = (ways_back - int(length > 2)) * previous
+        previous, current = current, neighbor_sum(graph, current).sub_(turned)
+        count = end.one_hot(size).t().double() @ current[end.index].double().clamp(min=0)
+        # Long paths overlap. They hold no more evidence than a few edges for each label.
+        counts.append((count + count.t()) / 2 * (2 * len(labels) / count.sum()).clamp(max=1))
+    return torch.stack(counts)
+
+
+def _most_likely(counts: Tensor, directed: bool, likeness: float) -> tuple[float, Tensor]:
+    size = counts.size(1)
+    base = counts.sum(dim=(0, 1)).add(1).log()
+    diagonal = counts.new_tensor(likeness, requires_grad=True)
+    detail = counts.new_zeros(size, size, requires_grad=True)
+    optimizer = torch.optim.LBFGS(
+        [diagonal, detail], max_iter=40, history_size=10, line_search_fn="strong_wolfe"
+    )
+
+    def affinity() -> Tensor:
+        return diagonal * torch.eye(size) + (detail if directed else (detail + detail.t()) / 2)
+
+    @torch.enable_grad()
+    def closure() -> Tensor:
+        optimizer.zero_grad()
+        logits = affinity()
+        # Without evidence, like nodes are taken to link.
+        loss = (diagonal - 1).square() / 18 + detail.square().sum() / 2
+        loss = loss - (counts[0] * (logits + base).log_softmax(dim=1)).sum()
+        chances = step = ((logits + logits.t()) / 2 + base).softmax(dim=1)
+        for count in counts[1:]:
+            chances = chances @ step
+            loss = loss - (count * chances.clamp(min=1e-300).log()).sum()
+        loss.backward()
+        return loss.detach()
+
+    optimizer.step(closure)
+    return float(closure()), affinity().detach()

@@ -1,0 +1,119 @@
+"""Classifiers of single nodes, for the collective methods to build on."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import Module
+
+from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.nn.linear import Matrix, fit_linear, width_of
+
+
+class FittedModule(Module):
+    """A module whose buffers take their shapes from the data, and so from a ``state_dict`` too."""
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
+        for name, buffer in self.named_buffers(recurse=False):
+            if prefix + name in state_dict:
+                setattr(self, name, buffer.new_empty(state_dict[prefix + name].shape))
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
+
+class LinearClassifier(FittedModule):
+    """Logistic regression on a list of matrices that stand side by side."""
+
+    weight: Tensor
+    bias: Tensor
+    multi_label: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("weight", torch.empty(0))
+        self.register_buffer("bias", torch.empty(0))
+        self.register_buffer("multi_label", torch.tensor(False))
+
+    @property
+    def num_classes(self) -> int:
+        """0 before :meth:`fit`."""
+        return len(self.bias)
+
+    def reset_parameters(self) -> None:
+        self.weight, self.bias = self.weight.new_empty(0), self.bias.new_empty(0)
+
+    def fit(self, blocks: list[Matrix], labels: Labels, num_classes: int, l2: float) -> None:
+        self.weight, self.bias = fit_linear(blocks, labels, num_classes, l2=l2)
+        self.multi_label.fill_(labels.multi_label)
+
+    def forward(self, blocks: list[Matrix], rows: Tensor) -> Tensor:
+        """The class probabilities of ``rows``."""
+        logits = self.bias
+        weights = self.weight.split([width_of(block) for block in blocks])
+        for block, weight in zip(blocks, weights, strict=True):
+            logits = logits + block[rows].matmul(weight)
+        return logits.sigmoid() if self.multi_label else logits.softmax(dim=1)
+
+
+class EstimatorClassifier(Module):
+    """A copy of a scikit-learn classifier, with the interface of :class:`LinearClassifier`."""
+
+    def __init__(self, template: Any) -> None:
+        from sklearn.base import is_classifier
+
+        super().__init__()
+        if (
+            isinstance(template, type)
+            or not hasattr(template, "fit")
+            or not is_classifier(template)
+        ):
+            raise TypeError(f"'classifier' must be a scikit-learn classifier, got {template!r}")
+        self.template = template
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        self.estimator: Any = None
+        self.num_classes = 0
+
+    def fit(self, blocks: list[Any], labels: Labels, num_classes: int, l2: float) -> None:
+        """``l2`` is not used: the estimator has its own settings."""
+        from sklearn.base import clone
+
+        if labels.multi_label:
+            raise ValueError("'classifier' needs one class a node, but 'y' is multi-label")
+        estimator = clone(self.template)
+        unseeded = [
+            name
+            for name, value in estimator.get_params().items()
+            if name.endswith("random_state") and value is None
+        ]
+        estimator.set_params(**dict.fromkeys(unseeded, 0))
+        self.estimator = estimator.fit(_stack(blocks, labels.index), labels.y.cpu().numpy())
+        self.num_classes = num_classes
+
+    def forward(self, blocks: list[Any], rows: Tensor) -> Tensor:
+        """The class probabilities of ``rows``; 0 and 1 from an estimator that has none."""
+        x, classes = _stack(blocks, rows), self.estimator.classes_
+        if hasattr(self.estimator, "predict_proba"):
+            found = self.estimator.predict_proba(x)
+        else:
+            found = self.estimator.predict(x)[:, None] == classes
+        probabilities = torch.zeros(len(rows), self.num_classes)
+        probabilities[:, torch.as_tensor(classes)] = torch.as_tensor(found).float()
+        return probabilities.to(rows.device)
+
+
+def _stack(blocks: list[Tensor], rows: Tensor) -> Any:
+    """The ``rows`` of the blocks side by side: a NumPy array, or SciPy's CSR if one is sparse."""
+    from scipy import sparse
+
+    if all(block.layout == torch.strided for block in blocks):
+        return torch.cat([block[rows] for block in blocks], dim=1).cpu().numpy()
+
+    def pick(block: Tensor) -> Any:
+        if block.layout == torch.strided:
+            return sparse.csr_matrix(block[rows].cpu().numpy())
+        parts = block.values(), block.col_indices(), block.crow_indices()
+        whole = sparse.csr_matrix(tuple(part.cpu().numpy() for part in parts), shape=block.shape)
+        return whole[rows.cpu().numpy()]
+
+    return sparse.hstack([pick(block) for block in blocks], format="csr")

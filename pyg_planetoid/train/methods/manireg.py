@@ -1,0 +1,21 @@
+"""ManiReg: a Laplacian penalty on the outputs."""
+
+from typing import Any
+
+from pyg_planetoid.nn.feat import ManiReg
+from pyg_planetoid.train.feature_baselines import (
+    baseline,
+    fit_with_penalty,
+    linked_nodes,
+)
+from pyg_planetoid.train.run import Run
+from pyg_planetoid.train.task import Task
+
+
+def fit(model: ManiReg, task: Task, run: Run, **options: Any) -> None:
+    options = {"lr": 0.1} | options
+    pairs = linked_nodes(task, run)
+    fit_with_penalty(model, task, run, model.penalty, pairs, grid=(1.0, 10.0), **options)
+
+
+PROVIDES = {"manireg": baseline(ManiReg, fit)}

@@ -1,0 +1,21 @@
+"""SemiEmb: a contrastive penalty on the hidden vectors."""
+
+from typing import Any
+
+from pyg_planetoid.nn.feat import SemiEmb
+from pyg_planetoid.train.feature_baselines import (
+    baseline,
+    fit_with_penalty,
+    linked_nodes,
+)
+from pyg_planetoid.train.run import Run
+from pyg_planetoid.train.task import Task
+
+
+def fit(model: SemiEmb, task: Task, run: Run, **options: Any) -> None:
+    options = {"lr": 0.03} | options
+    pairs = linked_nodes(task, run)
+    fit_with_penalty(model, task, run, model.penalty, pairs, grid=(10.0, 1.0), **options)
+
+
+PROVIDES = {"semiemb": baseline(SemiEmb, fit)}

@@ -1,0 +1,24 @@
+"""TSVM: a hinge loss on unlabelled nodes too."""
+
+from functools import partial
+from typing import Any
+
+from pyg_planetoid.nn.collective import class_shares
+from pyg_planetoid.nn.feat import TSVM
+from pyg_planetoid.train.feature_baselines import (
+    baseline,
+    fit_with_penalty,
+    has_features,
+)
+from pyg_planetoid.train.run import Run
+from pyg_planetoid.train.task import Task
+
+
+def fit(model: TSVM, task: Task, run: Run, **options: Any) -> None:
+    options = {"lr": 0.1} | options
+    unlabelled = has_features(task.x).index_fill_(0, task.train.index, False).nonzero().view(-1)
+    penalty = partial(model.penalty, shares=class_shares(task.train, model.out_channels))
+    fit_with_penalty(model, task, run, penalty, unlabelled, grid=(0.3, 1.0), **options)
+
+
+PROVIDES = {"tsvm": baseline(TSVM, fit)}

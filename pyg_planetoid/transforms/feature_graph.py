@@ -1,0 +1,96 @@
+"""A nearest-neighbour graph from features."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+from torch_geometric.transforms import BaseTransform
+from torch_geometric.utils import coalesce, to_undirected
+
+from pyg_planetoid.inputs.edges import check_data
+from pyg_planetoid.inputs.features import as_features, check_finite
+from pyg_planetoid.inputs.numbers import check_count
+from pyg_planetoid.nn.feature_scaler import FeatureScaler
+from pyg_planetoid.nn.nearest import nearest_neighbors
+from pyg_planetoid.nn.sparse_rows import SparseRows
+
+METRICS = (None, "cosine", "euclidean")
+
+
+class FeatureGraph(BaseTransform):
+    """Links each row of ``data.x`` to its ``k`` nearest, so that a plain table has a graph.
+
+    It sets ``edge_index`` and ``edge_weight``, in place of any graph that ``data`` had. The search
+    is exact, and holds no ``N x N`` matrix.
+
+    Args:
+        k: Neighbours for each node, or all others if there are fewer.
+        metric: ``"cosine"`` weighs an edge by its similarity, and leaves out those of 0 or less.
+            ``"euclidean"`` weighs it ``exp(-(d / r)²)``, where ``r`` is the distance of the
+            node's ``k``-th neighbour. Both read ``x`` as it is. ``None`` scales the columns as the
+            models do, and takes Euclidean distance if any is continuous, or else cosine.
+        undirected: Whether each edge also leads back; a pair then has the larger of its weights.
+            If not, edges lead from the neighbours to the node, as in PyG's ``KNNGraph``.
+    """
+
+    def __init__(self, k: int = 10, *, metric: str | None = None, undirected: bool = True) -> None:
+        if metric not in METRICS:
+            raise ValueError(f"'metric' must be None, 'cosine' or 'euclidean', got {metric!r}")
+        self.k, self.metric, self.undirected = check_count("k", k), metric, undirected
+
+    def forward(self, data: Data) -> Data:
+        if check_data(data).x is None:
+            raise ValueError("FeatureGraph needs node features, but 'data' has no 'x'")
+        x = check_finite(as_features(data.x)).detach()
+        num_nodes = x.size(0)
+        weight, neighbors = (part.to(x.device) for part in self._search(x))
+        nodes = torch.arange(num_nodes, device=x.device)[:, None].expand_as(neighbors)
+        edge_index, weight = torch.stack([neighbors, nodes])[:, weight > 0], weight[weight > 0]
+
+        old = data.edge_attrs() if data.edge_index is not None else []
+        for key in {*old, "edge_attr", "edge_type", "adj_t"}:
+            del data[key]
+        merge = to_undirected if self.undirected else coalesce
+        data.edge_index, data.edge_weight = merge(edge_index, weight, num_nodes, reduce="max")
+        return data
+
+    def _search(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The weights and the numbers of each row's neighbours, both ``[N, k]``."""
+        if (k := min(self.k, len(x) - 1)) < 1:
+            return torch.empty(len(x), 0), torch.empty(len(x), 0, dtype=torch.long)
+        if self.metric == "cosine":
+            return nearest_neighbors(x, k=k)
+        if self.metric == "euclidean":
+            return _euclidean([x if x.layout == torch.strided else SparseRows.of(x)], k)
+        scaled = FeatureScaler().fit(x)
+        if scaled.numbers is None and isinstance(words := scaled.words, SparseRows):
+            parts = words.rowptr, words.col.long(), words.value
+            rows = torch.sparse_csr_tensor(*parts, x.shape, check_invariants=False)
+            return nearest_neighbors(rows, k=k)
+        return _euclidean([part for part in (scaled.words, scaled.numbers) if part is not None], k)
+
+    def __repr__(self) -> str:
+        options = f"k={self.k}, metric={self.metric!r}, undirected={self.undirected}"
+        return f"{type(self).__name__}({options})"
+
+
+def _euclidean(blocks: list[Tensor | SparseRows], k: int) -> tuple[Tensor, Tensor]:
+    """Searches the blocks side by side with scikit-learn, which has trees for few columns."""
+    from scipy import sparse
+    from sklearn.neighbors import NearestNeighbors
+
+    def as_scipy(block: Tensor | SparseRows) -> Any:
+        if isinstance(block, Tensor):
+            return sparse.csr_matrix(block.cpu().numpy())
+        parts = tuple(part.cpu().numpy() for part in reversed(block.csr))
+        return sparse.csr_matrix(parts, shape=(len(block), block.num_cols))
+
+    points = sparse.hstack([as_scipy(block) for block in blocks], format="csr")
+    if 8 * points.nnz >= points.shape[0] * points.shape[1]:
+        points = points.toarray()
+    distance, neighbors = map(
+        torch.from_numpy, NearestNeighbors(n_neighbors=k).fit(points).kneighbors()
+    )
+    relative = (distance / distance[:, -1:]).nan_to_num(nan=0.0)
+    return relative.square().neg().exp().float(), neighbors
