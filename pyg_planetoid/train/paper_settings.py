@@ -1,26 +1,88 @@
-"""The sizes and constants of ``recipe="paper"``."""
+"""The constants of Algorithm 2, and the rules that size them for a graph."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from pyg_planetoid.inputs.numbers import check_count, check_positive
-from pyg_planetoid.nn.planetoid_i import PlanetoidI
 from pyg_planetoid.nn.planetoid_model import PlanetoidModel
+from pyg_planetoid.nn.transductive import TransductiveModel
+from pyg_planetoid.sampler.context import pair_rule
+from pyg_planetoid.train.task import Task
 
 
-@dataclass
-class Settings:
+@dataclass(frozen=True, kw_only=True)
+class PaperSettings:
+    """The options of ``fit(..., recipe="paper")``.
+
+    Attributes:
+        positive_ratio: r1, the share of true pairs.
+        graph_ratio: r2, the share of graph context.
+        walk_length: q, the nodes in a walk.
+        window_size: d; a true graph pair is less than this far apart in its walk.
+        directed: Whether walks keep to the direction of the edges.
+        batch_size: N1, the labelled nodes in a supervised step.
+        context_batch_size: N2, the triples in a context step.
+        pretrain_steps: The context steps that come first.
+        iterations: How often the two kinds of step then alternate.
+        supervised_steps: T1.
+        context_steps: T2.
+        lr: The rate of the mean supervised loss.
+        feature_lr: The rate of the feature branch's own loss.
+        context_lr: The rate of each triple. It falls to a tenth during pretraining.
+        max_step: The furthest that one step may move the layers.
+    """
+
     positive_ratio: float = 5 / 6
-    graph_ratio: float = 0.95
+    graph_ratio: float
     walk_length: int = 10
     window_size: int = 3
-    batch_size: int = 200
-    context_batch_size: int = 2000
-    pretrain_steps: int = 300
-    iterations: int = 50
-    supervised_steps: int = 10
-    context_steps: int = 1
-    lr: float = 0.5
-    context_lr: float = 0.1
-    embedder_lr: float = 0.01
     directed: bool = False
+    batch_size: int = 200
+    context_batch_size: int
+    pretrain_steps: int
+    iterations: int = 50
+    supervised_steps: int
+    context_steps: int = 1
+    lr: float
+    feature_lr: float
+    context_lr: float
+    max_step: float
+
+    def __post_init__(self) -> None:
+        pair_rule(**self.algorithm_1, pairs_per_walk=1)
+        for name in ("batch_size", "iterations", "supervised_steps"):
+            check_count(name, getattr(self, name))
+        for name in ("pretrain_steps", "context_steps"):
+            check_count(name, getattr(self, name), minimum=0)
+        for name in ("lr", "feature_lr", "context_lr", "max_step"):
+            check_positive(name, getattr(self, name))
+
+    @property
+    def algorithm_1(self) -> dict[str, Any]:
+        names = "positive_ratio", "graph_ratio", "walk_length", "window_size"
+        return {name: getattr(self, name) for name in names}
+
+
+def paper_settings(model: PlanetoidModel, task: Task, **options: Any) -> PaperSettings:
+    """Returns ``options``, filled in with the defaults for this model and a graph of this size."""
+    num_nodes, has_encoder = task.num_nodes, getattr(model, "encoder", None) is not None
+    usual = 200 if has_encoder else max(200, min(num_nodes, 2000), min(num_nodes // 32, 2**16))
+    size = check_count("context_batch_size", options.get("context_batch_size", usual))
+    # A class gets one part in C of a batch's gradient, so many classes need a higher rate.
+    lr = min(task.num_classes / 32, 2.0)
+
+    defaults: dict[str, Any]
+    if isinstance(model, TransductiveModel):  # each node's own vector must be visited often
+        defaults = {"graph_ratio": 0.8, "context_lr": 0.2, "lr": max(lr, 0.2), "feature_lr": 2.0}
+        triples = 400 * num_nodes
+    else:
+        lr = max(lr, 0.5)
+        defaults = {"graph_ratio": 0.99, "context_lr": 0.4, "lr": lr, "feature_lr": lr}
+        triples = max(30 * num_nodes, 300 * usual)
+    defaults |= {
+        "context_batch_size": size,
+        "pretrain_steps": -(-triples // size),
+        "supervised_steps": max(10, len(task.train) // 1000),  # at least ten epochs in all
+        "max_step": 0.1 if has_encoder else 1.0,
+    }
+    return PaperSettings(**defaults | options)

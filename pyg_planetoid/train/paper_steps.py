@@ -1,6 +1,5 @@
 """The two gradient steps of Algorithm 2. Each costs what its batch costs, and waits for no GPU."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -15,75 +14,87 @@ from pyg_planetoid.sampler.context import Context
 #: The rates of one row's triples in a batch add up to this at most. Their gradients are all taken
 #: at the same point, so without a limit a hub would overshoot.
 _MAX_ROW_RATE = 1.0
-#: No step moves the layers further than this.
-_MAX_STEP = 1.0
-JOINT = 1.0
 
 
-class Steps:
-    """Plain SGD on a model, and on the context vectors w that only training needs."""
+class PaperSteps:
+    """Plain SGD on a model, and on the context vectors that only training needs.
 
-    def __init__(self, model: PlanetoidModel, inputs: Any, num_nodes: int) -> None:
-        self.model, self.inputs = model, inputs
-        self.parameters = [p for p in model.parameters() if p.requires_grad]
+    Args:
+        model: The model, with sparse gradients turned on.
+        inputs: The result of ``model.prepare``.
+        num_nodes: The number of nodes.
+        max_step: The furthest that one step may move the layers.
+
+    Attributes:
+        w: ``[N, embedding_dim]``, the context vectors.
+    """
+
+    def __init__(self, model: PlanetoidModel, inputs: Any, num_nodes: int, max_step: float) -> None:
+        self.model, self.inputs, self.max_step = model, inputs, max_step
         self.w = model.embedding_out.bias.new_zeros(num_nodes, model.embedding_dim)
+        self._parameters = [p for p in model.parameters() if p.requires_grad]
         self._counts = self.w.new_zeros(num_nodes)
 
-    def supervised(self, batch: Labels, lr: float) -> Tensor:
-        rows = self._rows(batch.index)
-        parts = self.model.branches(rows, self.model.embedding_of(rows, batch.index))
-        loss = _cross_entropy(sum(parts[1:], parts[0]), batch)
-        if len(parts) > 1:
-            total = JOINT * loss + sum(_cross_entropy(part, batch) for part in parts)
-        else:
-            total = loss
-        self._descend(total, lr)
+    def supervised(self, batch: Labels, lr: float, feature_lr: float) -> Tensor:
+        """A step on -log p(y | x, e), which it returns, and on the same loss for each branch."""
+        rows = self.rows(batch.index)
+        branches = self.model.branches(rows, self.model.embedding_of(rows, batch.index))
+        loss = total = _cross_entropy(sum(branches[1:], branches[0]), batch)
+        if len(branches) == 2:
+            embedding, feature = (_cross_entropy(logits, batch) for logits in branches)
+            total = loss + embedding + feature_lr / lr * feature
+        self._descend(total, None, lr)
         return loss.detach()
 
-    def context(self, context: Context, lr: float, embedder_lr: float) -> None:
+    def context(self, context: Context, lr: float) -> None:
+        """A step on the sum of -log σ(γ w_c · e_i) over the triples of ``context``."""
         (i, c), sign = context["pair_index"], context["sign"]
-        free = isinstance(self.model, TransductiveModel)
-        e = (
-            self.model.table.detach().index_select(0, i)
-            if free
-            else self.model.embedding_of(self._rows(i), i)
-        )
+        table = self.model.table.detach() if isinstance(self.model, TransductiveModel) else None
+        e = self.model.embedding_of(self.rows(i), i) if table is None else table.index_select(0, i)
         w = self.w.index_select(0, c)
-        with torch.no_grad():
-            pull = sign * torch.sigmoid(-sign * (e * w).sum(dim=1))
-            self._add_rows(self.w, c, pull, e, lr)
-            if free:
-                self._add_rows(self.model.table, i, pull, w, lr)
-        if not free:
-            self._descend(e, embedder_lr, -pull[:, None] * w)
+        # The slope of the loss in w_c · e_i. By hand, it spares the tables a pass of autograd.
+        slope = -sign * torch.sigmoid(-sign * (e.detach() * w).sum(dim=1))
+        self._descend_rows(self.w, c, slope, e.detach(), lr)
+        if table is None:
+            self._descend(e, slope[:, None] * w, lr)
+        else:
+            self._descend_rows(table, i, slope, w, lr)
 
-    def _rows(self, nodes: Tensor) -> Any:
+    def rows(self, nodes: Tensor) -> Any:
+        """The inputs of ``nodes``."""
         return None if self.inputs is None else self.inputs[nodes]
 
-    def _add_rows(
-        self, table: Tensor, rows: Tensor, pull: Tensor, vectors: Tensor, lr: float
+    def _descend_rows(
+        self, table: Tensor, rows: Tensor, slope: Tensor, vectors: Tensor, lr: float
     ) -> None:
-        counts = self._counts.index_add_(0, rows, torch.ones_like(pull)).index_select(0, rows)
+        counts = self._counts.index_add_(0, rows, torch.ones_like(slope)).index_select(0, rows)
         self._counts.index_fill_(0, rows, 0)
         rate = (_MAX_ROW_RATE / counts).clamp_(max=lr)
-        table.index_add_(0, rows, (rate * pull)[:, None] * vectors)
+        _add_rows(table, rows, (-rate * slope)[:, None] * vectors)
 
-    def _descend(self, out: Tensor, lr: float, grad: Tensor | None = None) -> None:
-        grads = torch.autograd.grad(out, self.parameters, grad, allow_unused=True)
-        used = [(p, g) for p, g in zip(self.parameters, grads, strict=True) if g is not None]
-        with torch.no_grad():
-            norm = torch.nn.utils.get_total_norm(
-                [g._values() if g.is_sparse else g for _, g in used]
-            )
-            rate = -(_MAX_STEP / norm).clamp_(max=lr)
-            for p, g in used:
-                if g.is_sparse:
-                    p.index_add_(0, g._indices()[0], g._values() * rate)
-                else:
-                    p.addcmul_(g, rate)
+    @torch.no_grad()
+    def _descend(self, output: Tensor, slope: Tensor | None, lr: float) -> None:
+        grads = torch.autograd.grad(output, self._parameters, slope, allow_unused=True)
+        used = [(p, g) for p, g in zip(self._parameters, grads, strict=True) if g is not None]
+        norm = torch.nn.utils.get_total_norm(g._values() if g.is_sparse else g for _, g in used)
+        rate = -(self.max_step / norm).clamp_(max=lr)
+        for parameter, grad in used:
+            if grad.is_sparse:
+                _add_rows(parameter, grad._indices()[0], grad._values() * rate)
+            else:
+                parameter.addcmul_(grad, rate)
+
+
+def _add_rows(table: Tensor, rows: Tensor, values: Tensor) -> None:
+    """``table[rows] += values`` with repeats, by the call that has a fixed order on the device."""
+    if table.is_cuda:
+        table.index_put_((rows,), values, accumulate=True)
+    else:
+        table.index_add_(0, rows, values)
 
 
 def _cross_entropy(logits: Tensor, batch: Labels) -> Tensor:
     if batch.multi_label:
-        return F.binary_cross_entropy_with_logits(logits, batch.y, reduction="sum") / len(batch)
+        y = batch.y.to(logits.dtype)
+        return F.binary_cross_entropy_with_logits(logits, y, reduction="sum") / len(batch)
     return F.cross_entropy(logits, batch.y)
