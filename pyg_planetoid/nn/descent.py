@@ -12,6 +12,10 @@ CONTEXTS = 16
 _GROUP = 32
 #: The fewest rows of noise. The centre is estimated from that many.
 _MIN_GROUPS = 256
+#: How many noise nodes the curvature is estimated from.
+_SAMPLE = 512
+#: The limit on the rate times the curvature.
+_MAX_STEP = 3.0
 
 
 class Descent:
@@ -45,10 +49,17 @@ class Descent:
         shape = max(len(own) // _GROUP, _MIN_GROUPS), CONTEXTS
         picks = torch.randint(len(active), shape, generator=self.generator, device=self.device)
         noise = contexts.gather(0, active[picks])
+        sample = other[noise.view(-1)[:_SAMPLE]].view(2, -1, other.size(1))
+        # Noise makes the loss steep along any direction that many vectors share, and a long step
+        # there would flip them all. The root mean square of random scores bounds that curvature.
+        overlap = float((sample[0] * sample[1]).sum(dim=1).square().mean().sqrt())
+        curvature = overlap * (1 + self.repulsion) * (0.25 if targets is None else 1.0)
+        rate = (
+            self.rate / max(self.rate * curvature / _MAX_STEP, 1) * (1 - index / self.rounds) ** 2
+        )
         center = own.new_zeros(own.size(1))
         if targets is None:
             # One large mean() could add in another order on another number of threads.
             center = F.embedding_bag(noise[:_MIN_GROUPS].T, other, mode="mean").mean(dim=0)
-        rate = self.rate * (1 - index / self.rounds) ** 2
         descend = kernel("skipgram", self.device).descend
         return descend(own, other, contexts, targets, noise, center, rate, self.repulsion)

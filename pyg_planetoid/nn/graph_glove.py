@@ -14,6 +14,8 @@ from pyg_planetoid.nn.node_vectors import NodeVectors, frozen_zeros
 from pyg_planetoid.sampler.graph import Graph
 from pyg_planetoid.sampler.nearby import WEIGHTINGS, NearbyPairs
 
+_RATE = 3.0
+
 
 class GraphGloVe(NodeVectors):
     r"""A source and a target vector for each node, whose products follow the distances of a graph.
@@ -78,9 +80,7 @@ class GraphGloVe(NodeVectors):
         if self.directed:
             reverse = replace(edges, source=edges.target, target=edges.source)
             behind = self._pairs(reverse, device, seed)
-        # Random pairs stiffen the loss along the mean vector, so the rate falls with their weight.
-        rate = 12 / (2 + self.num_negatives)
-        descent = Descent(self.num_rounds, rate, self.num_negatives, seed, device)
+        descent = Descent(self.num_rounds, _RATE, self.num_negatives, seed, device)
 
         def step(index: int, own: Tensor, other: Tensor, pairs: NearbyPairs) -> Tensor:
             partners, distances = pairs.draw(CONTEXTS, descent.generator)

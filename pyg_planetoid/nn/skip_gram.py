@@ -15,6 +15,8 @@ _RATE = 7.0
 _VISITS = 10
 #: Fewer rounds than this do not carry the vectors far enough through the graph.
 _MIN_ROUNDS = 24
+#: A round's noise must stand for the whole graph, so a small graph takes extra walks.
+_MIN_WALKS = 256
 
 
 def skip_gram(
@@ -47,11 +49,11 @@ def skip_gram(
     """
     check_count("embedding_dim", embedding_dim)
     check_walks(walk_length, window_size, walks_per_node, num_negatives)
-    num_nodes, device, seed = walker.num_nodes, walker.graph.device, check_seed(seed)
+    num_nodes = check_count("num_nodes", walker.num_nodes)
+    device, seed = walker.graph.device, check_seed(seed)
     if walks_per_node is None:
-        walks_per_node = min(24 + 3 * walker.graph.num_edges // max(num_nodes, 1), 250)
+        walks_per_node = min(24 + 3 * walker.graph.num_edges // num_nodes, 250)
     batches = max(-(-walk_length // _VISITS), -(-_MIN_ROUNDS // walks_per_node))
-    batches = min(batches, num_nodes)
     descent = Descent(walks_per_node * batches, _RATE, float(num_negatives), seed, device)
     seeds = torch.randint(2**62, (descent.rounds, 2), generator=descent.generator, device=device)
     draw_contexts, reach = (
@@ -59,9 +61,11 @@ def skip_gram(
         min(window_size, walk_length) - 1,
     )
 
+    order = torch.randperm(num_nodes, generator=descent.generator, device=device)
+    batch = torch.arange(max(-(-num_nodes // batches), _MIN_WALKS), device=device)
     table = descent.start(num_nodes, embedding_dim)
     for index, (walk_seed, draw_seed) in zip(steps(descent.rounds), seeds.tolist(), strict=True):
-        start = torch.arange(index % batches, num_nodes, batches, device=device)
+        start = order[(batch + index * len(batch)) % num_nodes]
         walks = walker.walk(start, walk_length - 1, seed=walk_seed, check=False).to(device)
         contexts = draw_contexts(walks, num_nodes, reach, CONTEXTS, draw_seed)
         table = descent.step(index, table, table, contexts)
