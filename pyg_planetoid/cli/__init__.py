@@ -1,0 +1,1 @@
+"""The ``pyg-planetoid`` command."""

@@ -1,0 +1,58 @@
+"""What a command tells its user: text or JSON, notes, and errors without a traceback."""
+
+import json
+import re
+import warnings
+from importlib import import_module
+from typing import Any
+
+import click
+
+
+class Console:
+    """Results go to standard output. Notes and progress go to standard error."""
+
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        self.notes: list[str] = []
+
+    def say(self, text: str) -> None:
+        if not self.as_json:
+            _echo(text)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+            _echo(f"Note: {text}", err=True)
+
+    def table(self, rows: list[list[str]]) -> None:
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            self.say("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def run(module: str, function: str, arguments: dict[str, Any]) -> None:
+    """Calls a command's function with a console, and prints what it returns if JSON is wanted."""
+    console = Console(arguments.pop("as_json"))
+    try:
+        command = getattr(import_module(f"pyg_planetoid.cli.{module}"), function)
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
+            warnings.filterwarnings("ignore", "Sparse (CSR|invariant)")
+            warnings.showwarning = lambda message, *_, **__: console.note(str(message))
+            result = command(console, **arguments)
+    except BrokenPipeError:
+        raise  # click ends quietly.
+    except (ValueError, OSError, MemoryError) as error:
+        message = str(error) or "there is not enough memory"
+        if console.as_json:
+            click.echo(json.dumps({"error": message}))
+        _echo(f"Error: {message}", err=True)
+        raise click.exceptions.Exit(1) from error
+    if console.as_json:
+        click.echo(json.dumps(result | {"notes": console.notes}))
+
+
+def _echo(text: str, err: bool = False) -> None:
+    """Shows control characters in names as escapes, so that the terminal does not obey them."""
+    click.echo(re.sub(r"[\0-\x09\x0b-\x1f\x7f-\x9f]", lambda m: ascii(m[0])[1:-1], text), err=err)

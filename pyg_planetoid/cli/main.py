@@ -1,0 +1,148 @@
+"""The commands and their help. Each imports its work when it runs, so ``--help`` is instant."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pyg_planetoid import __version__
+from pyg_planetoid.cli import options
+from pyg_planetoid.cli.console import run
+from pyg_planetoid.train.method import METHODS, RECIPES
+
+_METHOD = click.Choice(list(METHODS), case_sensitive=False)
+_SETTINGS = {"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 100}
+
+
+@click.group(context_settings=_SETTINGS)
+@click.version_option(__version__, prog_name="pyg-planetoid")
+def main() -> None:
+    """Labels the nodes of a graph from a few known labels.
+
+    \b
+    Start with:
+      pyg-planetoid train --edges edges.csv --labels labels.csv --out run
+    """
+
+
+@main.command(short_help="Label every node, and write a model and a report.")
+@options.graph
+@click.option(
+    "--model",
+    type=_METHOD,
+    metavar="NAME",
+    help=f"One of {', '.join(METHODS)}. By default planetoid-t with features and planetoid-g "
+    "without. Choose planetoid-i to label new nodes later.",
+)
+@click.option("--recipe", type=click.Choice(RECIPES), default="default", help="How to train.")
+@click.option(
+    "--folds",
+    type=click.IntRange(0, 4),
+    default=1,
+    help="How many quarters of the labels to hold out in turn for the estimate, at one fit each.",
+)
+@options.seed
+@click.option(
+    "--out", type=click.Path(file_okay=False, path_type=Path), default="run", help="Output folder."
+)
+@options.common
+def train(**arguments: Any) -> None:
+    """Labels every node, and writes predictions.csv, model.safetensors and report.html.
+
+    It estimates the accuracy on labels that it holds out, and then trains on all of them.
+
+    \b
+    Examples:
+      pyg-planetoid train --edges edges.csv --labels labels.csv --out run
+      pyg-planetoid train --edges edges.csv --features people.csv --label-column team
+      pyg-planetoid train --dataset Cora
+    """
+    run("train", "train", arguments)
+
+
+@main.command(short_help="Label new nodes from their features, with a saved model.")
+@click.option("--model", type=options.SAVED, required=True, help="Saved model, or a run's folder.")
+@click.option("--features", type=options.FILE, required=True, help="Table of the new nodes.")
+@options.encoding
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    default="new-predictions.csv",
+    help="CSV file to write.",
+)
+@options.common
+def predict(**arguments: Any) -> None:
+    """Labels new nodes from their features alone. Columns are matched by name.
+
+    \b
+    The model must be inductive:
+      pyg-planetoid train --edges edges.csv --labels labels.csv --features people.csv \\
+          --model planetoid-i --out run
+      pyg-planetoid predict --model run --features newcomers.csv --out labelled.csv
+    """
+    run("predict", "predict", arguments)
+
+
+@main.command(short_help="Score the methods on one graph.")
+@options.graph
+@click.option(
+    "--models",
+    "--model",
+    multiple=True,
+    metavar="NAMES",
+    callback=lambda context, option, values: [
+        _METHOD(name.strip(), option, context) for value in values for name in value.split(",")
+    ],
+    help="Methods, with commas between them. By default, all that suit the graph.",
+)
+@click.option(
+    "--seeds", type=click.IntRange(1), metavar="N", default=3, help="Runs of each method."
+)
+@options.seed
+@click.option("--out", type=options.NEW_FILE, help="Also write the table to this CSV file.")
+@options.common
+def compare(**arguments: Any) -> None:
+    """Gives accuracy, macro-F1 and time of the methods, on the same held-out labels.
+
+    \b
+    Example:
+      pyg-planetoid compare --edges edges.csv --labels labels.csv --seeds 5
+    """
+    run("compare", "compare", arguments)
+
+
+@main.command(short_help="Write a vector for each node.")
+@options.vector_source
+@click.option(
+    "--out",
+    type=options.NEW_FILE,
+    default="vectors.csv",
+    help="File to write: .csv, .npy, or word2vec text as .txt, .vec or .w2v.",
+)
+@options.common
+def embed(**arguments: Any) -> None:
+    """Writes a vector for each node, from a graph or from a saved model.
+
+    \b
+    Examples:
+      pyg-planetoid embed --edges edges.csv --out vectors.txt
+      pyg-planetoid embed --model run --out vectors.npy
+    """
+    run("vectors", "embed", arguments)
+
+
+@main.command(short_help="List the nodes most like the named ones.")
+@click.argument("nodes", nargs=-1, required=True)
+@click.option("-k", type=click.IntRange(1), metavar="N", default=10, help="Neighbours for each.")
+@click.option("--vectors", type=options.FILE, help="Take the vectors that embed wrote.")
+@options.vector_source
+@options.common
+def neighbors(**arguments: Any) -> None:
+    """Lists the nodes whose vectors are most like those of NODES, by cosine.
+
+    \b
+    Examples:
+      pyg-planetoid neighbors --model run Ann "Dan Smith"
+      pyg-planetoid neighbors --vectors vectors.txt -k 5 Ann
+    """
+    run("vectors", "neighbors", arguments)

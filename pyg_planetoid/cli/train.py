@@ -1,0 +1,119 @@
+"""The ``train`` command."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch_geometric.data import Data
+from tqdm.auto import tqdm
+
+from pyg_planetoid.cli.console import Console
+from pyg_planetoid.cli.predict import PREDICTIONS_FILE, write_predictions
+from pyg_planetoid.cli.source import open_device, open_graph, tensors_on
+from pyg_planetoid.cli.trials import (
+    FOLDS,
+    deal_folds,
+    fit_method,
+    obstacle,
+    pool,
+    split_labels,
+    too_few_note,
+)
+from pyg_planetoid.cli.vectors import vectors_of
+from pyg_planetoid.io.paths import check_writable, replacing
+from pyg_planetoid.io.saved_model import MODEL_FILE, save
+from pyg_planetoid.report.page import render_report
+from pyg_planetoid.report.result import HeldOut, Result
+
+FILES = {"predictions": PREDICTIONS_FILE, "model": MODEL_FILE, "report": "report.html"}
+
+
+def train(
+    console: Console,
+    *,
+    model: str | None,
+    recipe: str,
+    folds: int,
+    seed: int,
+    out: Path,
+    device: str,
+    **source: Any,
+) -> dict[str, Any]:
+    paths = {key: out / name for key, name in FILES.items()}
+    check_writable(paths.values(), source.values())
+    target = open_device(device)
+    data = open_graph(console, **source)
+    known, test = split_labels(data)
+    console.say(f"Known: {len(known):,} labels in {len(data.class_names):,} classes.")
+    name, reason = _choose(model, data)
+    console.say(f"Model: {name}, because {reason}.")
+
+    graph, num_classes = tensors_on(data, target), len(data.class_names)
+    hidden = [] if test else deal_folds(known, seed)[:folds]
+    parts = []
+    for labels in tqdm([*hidden, test], "Fits", disable=None, leave=False):
+        fitted = fit_method(name, graph, num_classes, seed, recipe, labels)
+        parts += [fitted.on(labels)] if labels else []
+    held_out = pool(parts) if parts else None
+    estimate = _tell_estimate(console, held_out, folds, more_folds=not test and folds < FOLDS)
+
+    vectors = vectors_of(fitted.model, graph.x)
+    result = Result(
+        data, name, known, fitted.probabilities, vectors, fitted.history, held_out, console.notes
+    )
+    _write(result, fitted.model, source["dataset"] or source["edges"].name, paths)
+    console.say(f"Wrote {', '.join(map(str, paths.values()))}.")
+    return {
+        "model": name,
+        "reason": reason,
+        "nodes": data.num_nodes,
+        "classes": data.class_names,
+        "known_labels": len(known),
+        "estimate": estimate,
+        "files": {key: str(path) for key, path in paths.items()},
+    }
+
+
+def _choose(name: str | None, data: Data) -> tuple[str, str]:
+    if name is not None:
+        if problem := obstacle(name, data):
+            raise ValueError(problem)
+        return name, "--model names it"
+    if data.x is None:
+        return "planetoid-g", "there are no features, and it learns from the graph alone"
+    return "planetoid-t", "it uses both features and graph (for new nodes, choose planetoid-i)"
+
+
+def _tell_estimate(
+    console: Console, held_out: HeldOut | None, folds: int, more_folds: bool
+) -> dict[str, Any] | None:
+    if held_out is None:
+        if folds:
+            console.note("there are too few labels for an estimate: no class has two")
+        return None
+    scores = held_out.scores
+    measure = "micro-F1" if held_out.labels.multi_label else "accuracy"
+    console.say(
+        f"Estimated {measure}: {scores.accuracy:.1%} (95% interval {scores.interval[0]:.0%} to "
+        f"{scores.interval[1]:.0%}), macro-F1 {scores.macro_f1:.1%}, on {scores.count:,} "
+        "held-out labels."
+    )
+    if scores.too_few:
+        console.note(too_few_note(scores.count) + "; --folds 4 tests on all labels" * more_folds)
+    keys = ("accuracy", "interval", "macro_f1", "count", "too_few")
+    return {key: getattr(scores, key) for key in keys}
+
+
+def _write(result: Result, model: torch.nn.Module, title: str, paths: dict[str, Path]) -> None:
+    data, multi_label = result.data, result.known.multi_label
+    with replacing(*paths.values()) as (predictions, saved, report):
+        write_predictions(
+            predictions,
+            data.node_names,
+            data.class_names,
+            result.answers,
+            multi_label,
+            result.is_known,
+        )
+        save(model, saved, data)
+        report.write_text(render_report(result, title), encoding="utf-8", errors="replace")

@@ -1,0 +1,156 @@
+"""Delimited text: CSV, TSV and columns between spaces."""
+
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass
+from itertools import dropwhile, islice, takewhile
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from pyg_planetoid.io.cells import bytes_of
+from pyg_planetoid.io.header import find_header
+from pyg_planetoid.io.lines import Row, TextFile, common_width, is_remark, sniff
+from pyg_planetoid.io.table import Table, warn
+
+
+def read_text_table(
+    file: TextFile, known: Callable[[list[str]], bool], nodes: Container[str] = ()
+) -> Table:
+    """Reads a table from below its title and comments.
+
+    Args:
+        known: Tells whether a row has the words of a header.
+        nodes: Names of nodes. A row that starts with one is data.
+    """
+    file, sample = sniff(file)
+    header, start = _find_start(file, sample, known, nodes)
+    if start == len(sample):
+        raise ValueError(f"{file.path} has no rows of data")
+    width = len(header or ()) or common_width([cells for _, cells in sample[start:]])[0]
+    body = _Body(file, sample[start][0], width)
+    regular = body.read_regular()
+    columns = regular or body.read_by_row()
+    if not file.hashtags:
+        lines = islice(
+            file.lines(), body.first - 1 if header else 0, body.first if regular else None
+        )
+        _warn_of_hashtags(file, lines, width)
+
+    # Separators at the ends of the rows leave columns without a name or a value.
+    used = [i for i, column in enumerate(columns) if (header and header[i]) or _filled(column)]
+    kept = used if header else range(used[0], used[-1] + 1)
+    header = header and [header[i] for i in kept]
+    return Table(file.path, header, [columns[i] for i in kept], body.place)
+
+
+def _find_start(
+    file: TextFile, sample: list[Row], known: Callable[[list[str]], bool], nodes: Container[str]
+) -> tuple[list[str] | None, int]:
+    """Returns the header, and the position in ``sample`` of the first row of data."""
+    rows = [cells for _, cells in sample]
+    width, _ = common_width(rows)
+    at = find_header(rows, width, known, nodes)
+    if at is not None:
+        if any(len(row) == width and all(row) for row in rows[:at]):
+            warn(f"{file.path}: skipped what stands above the header in line {sample[at][0]}")
+        if not known(rows[at]) and len(rows) < 10:
+            warn(f"{file.path}: took line {sample[at][0]} for a header")
+        return rows[at], at + 1
+
+    def is_title(row: list[str]) -> bool:
+        return width > 1 and row[0] not in nodes and (len(row) != width or not any(row[1:]))
+
+    start = len(list(takewhile(is_title, rows))) % max(len(rows), 1)
+    if start:
+        warn(f"{file.path}: took what stands above line {sample[start][0]} for a title")
+    # NumPy and SNAP write the header as a comment.
+    above = takewhile(lambda line: sample and line[0] < sample[0][0], file.lines())
+    comments = [file.split(line.lstrip("#% ")) for _, line in above if line.strip()]
+    if comments and len(comments[-1]) == width and known(comments[-1]):
+        return comments[-1], start
+    return None, start
+
+
+def _warn_of_hashtags(file: TextFile, lines: Iterator[tuple[int, str]], width: int) -> None:
+    for number, line in lines:
+        if line.startswith("#") and not is_remark(line) and len(file.split(line)) == width:
+            warn(
+                f"{file.path}: took line {number} for a comment, like all that start with '#'; "
+                "put quotes around a name that starts so"
+            )
+            return
+
+
+@dataclass(frozen=True)
+class _Body:
+    """The rows of data in a file, from the line ``first`` on."""
+
+    file: TextFile
+    first: int
+    width: int
+
+    def rows(self) -> Iterator[Row]:
+        return dropwhile(lambda row: row[0] < self.first, self.file.rows())
+
+    def place(self, row: int) -> str:
+        return f"line {next(islice(self.rows(), row, None))[0]}"
+
+    def read_regular(self) -> list[pa.ChunkedArray] | None:
+        """Reads on all cores with pyarrow. ``None`` if some row needs a closer look."""
+        names = [str(column) for column in range(self.width)]
+        try:
+            columns = pyarrow.csv.read_csv(
+                self.file.path,
+                pyarrow.csv.ReadOptions(
+                    column_names=names,
+                    skip_rows=self.first - 1,
+                    block_size=min(max(2**20, 2**14 * self.width), 2**28),
+                    encoding=self.file.encoding,
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self.file.separator or " "),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            ).columns
+        except (pa.ArrowException, OSError, UnicodeError):
+            return None
+        regular = (self._is_regular(c, i == 0) for i, col in enumerate(columns) for c in col.chunks)
+        return columns if all(regular) else None
+
+    def _is_regular(self, cells: pa.Array, leading: bool) -> bool:
+        """Rules out stray quotes, runs of spaces, empty rows and comments."""
+        bounds, data = bytes_of(cells)
+        if (leading or not self.file.separator) and (bounds[1:] == bounds[:-1]).any():
+            return False
+        lowest = data.min(initial=255)
+        if lowest < ord(" "):
+            return False
+        if not leading or lowest > ord("%"):
+            return True
+        starts = data.take(bounds[:-1] - bounds[0])
+        doubtful = cells.filter(starts <= ord("%")).unique().to_pylist()
+        return not any(
+            is_remark(cell) or not cell.strip() or (cell.lstrip()[0] == "#") > self.file.hashtags
+            for cell in doubtful
+        )
+
+    def read_by_row(self) -> list[pa.ChunkedArray]:
+        rows, chunks = map(self._fit, self.rows()), []
+        while batch := list(islice(rows, 1 + 2**18 // self.width)):
+            chunks.append([pa.array(cells, pa.string()) for cells in zip(*batch, strict=True)])
+        return [pa.chunked_array(column) for column in zip(*chunks, strict=True)]
+
+    def _fit(self, row: Row) -> list[str]:
+        number, cells = row
+        # Between spaces, nothing tells which of its cells a short row lacks.
+        short = 1 < len(cells) < self.width - (self.file.separator is not None)
+        if short or any(cells[self.width :]):
+            raise ValueError(
+                f"{self.file.path}, line {number}: {len(cells)} cells, but the table has "
+                f"{self.width} columns; put quotes around text that holds the separator "
+                f"{self.file.separator or ' '!r}, and give each row all its cells"
+            )
+        return cells[: self.width] + [""] * (self.width - len(cells))
+
+
+def _filled(column: pa.ChunkedArray) -> bool:
+    return any(pc.any(pc.not_equal(pc.utf8_trim_whitespace(c), "")).as_py() for c in column.chunks)

@@ -1,0 +1,90 @@
+"""The report's plots, for matplotlib. Each draws on ``ax`` or on a new figure, and returns it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from pyg_planetoid.report.palette import class_colors
+from pyg_planetoid.report.projection import project
+from pyg_planetoid.report.scores import score_predictions
+from pyg_planetoid.train.run import History
+
+Names = Sequence[str] | None
+
+
+def plot_embedding(
+    z: Tensor, y: Tensor | None = None, class_names: Names = None, *, ax: Any = None
+) -> Any:
+    """A map of the ``[N, D]`` vectors ``z``, coloured by the classes ``y``; -1 is grey."""
+    classes = np.full(len(z), -1) if y is None else y.cpu().numpy().reshape(-1)
+    if len(classes) != len(z):
+        raise ValueError(f"'y' must hold one class for each of the {len(z)} rows of 'z'")
+    names = _names(class_names, classes.max() + 1)
+    ax, points, colors = _axes(ax), project(z), [*class_colors(len(names)), "#c4c9d1"]
+    dots = {
+        c: ax.scatter(*points[classes == c].T, s=8, c=colors[c], lw=0) for c in np.unique(classes)
+    }
+    if shown := [c for c in dots if c >= 0]:
+        handles, labels = [dots[c] for c in shown], [names[c] for c in shown]
+        ax.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1), markerscale=2)
+    ax.set(xticks=[], yticks=[])
+    return ax
+
+
+def plot_history(history: History, *, ax: Any = None) -> Any:
+    """The learning curves in what ``fit`` returned."""
+    ax = _axes(ax)
+    for name, points in history.curves.items():
+        ax.plot(*zip(*points, strict=True), label=name)
+    if history.curves:
+        ax.legend()
+    ax.set_xlabel("step")
+    return ax
+
+
+def plot_confusion(
+    probabilities: Tensor, y: Tensor, class_names: Names = None, *, ax: Any = None
+) -> Any:
+    """The confusion matrix of ``[L, C]`` probabilities against the true classes ``y``."""
+    confusion = score_predictions(probabilities, y).confusion
+    if confusion is None:
+        raise ValueError("'y' is multi-label, which has no confusion matrix")
+    ax, counts, names = _axes(ax), np.array(confusion), _names(class_names, len(confusion))
+    ax.imshow(counts, cmap="Blues")
+    for row, column in np.argwhere(counts):
+        color = "white" if counts[row, column] > counts.max() / 2 else "black"
+        ax.text(column, row, counts[row, column], ha="center", va="center", color=color)
+    ax.set_xticks(range(len(names)), names, rotation=45, ha="right")
+    ax.set_yticks(range(len(names)), names)
+    ax.set(xlabel="predicted class", ylabel="true class")
+    return ax
+
+
+def plot_class_scores(
+    probabilities: Tensor, y: Tensor, class_names: Names = None, *, ax: Any = None
+) -> Any:
+    """Precision, recall and F1 of each class."""
+    scores = score_predictions(probabilities, y)
+    ax, names = _axes(ax), _names(class_names, len(scores.f1))
+    bars = {"precision": scores.precision, "recall": scores.recall, "F1": scores.f1}
+    for place, (name, values) in enumerate(bars.items()):
+        ax.barh(np.arange(len(values)) + (place - 1) / 4, values, 0.25, label=name)
+    ax.set_yticks(range(len(names)), names)
+    ax.set(xlim=(0, 1), ylim=(len(names) - 0.5, -0.5))
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    return ax
+
+
+def _axes(ax: Any) -> Any:
+    from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1] if ax is None else ax
+
+
+def _names(class_names: Names, count: int) -> list[str]:
+    if class_names is not None and len(class_names) < count:
+        raise ValueError(f"'class_names' has {len(class_names)} names for {count} classes")
+    # matplotlib reads what stands between dollar signs as mathematics.
+    return [str(name).replace("$", r"\$") for name in class_names or range(count)]

@@ -1,0 +1,100 @@
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from pyg_planetoid.io.read_graph import read_features
+
+EDGES = "a,b\nb,c\nc,a\n"
+TEXTS = ["Graphs, graphs and more GRAPHS!", "Walks on graphs\nand their uses", "Of cats and dogs"]
+TABLE = f"""node,age,town,about
+c,,Oslo,"{TEXTS[2]}"
+a,31,oslo,"{TEXTS[0]}"
+b,-4.5,New York,"{TEXTS[1]}"
+"""
+
+
+def test_numbers_categories_and_text(read):
+    data = read(EDGES, features=TABLE)
+    kinds = [column["kind"] for column in data.feature_encoding["columns"]]
+    assert kinds == ["number", "category", "text"]
+    assert data.x[:, :3].tolist() == [[31, 0, 1], [-4.5, 1, 0], [31, 0, 1]]
+    expected = TfidfVectorizer(sublinear_tf=True).fit_transform(TEXTS).toarray()
+    np.testing.assert_allclose(data.x[:, 3:], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1,5", "1.200,25", "2"], [1.5, 1200.25, 2]),
+        (["1,200.5", "$3", "−4"], [1200.5, 3, -4]),
+        (["1\u00a0200,5", "12 %", "1e3"], [1200.5, 12, 1000]),
+        (["TRUE", "false", "n/a"], [1, 0, 1]),
+        (["1970-01-02", "1970-01-03T12:00", "1971-01-01"], [1, 2.5, 365]),
+    ],
+)
+def test_ways_to_write_numbers(read, cells, values):
+    rows = "".join(f"{name};{cell}\n" for name, cell in zip("abc", cells, strict=True))
+    assert read(EDGES, features="node;v\n" + rows).x[:, 0].tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("node,v\na,1\nb,about 2\nc,3\n", "line 3: 'about 2' in column 'v' is not a number"),
+        ("node,v\na,1\nb,inf\nc,3\n", "line 3: 'inf'"),
+        ("node;v\na;1\nb;1,234\nc;3\n", "line 3: '1,234'.*decimal comma"),
+        ("node,v\na,1/2/2020\nb,3/4/2020\nc,\n", "line 2.*a date like 2024-01-31"),
+        ("node,v\na,1\nb,2\nc,3\na,4\n", "line 5: node 'a' already has a row"),
+        ("node,v,v\na,1,2\n", "two columns called 'v'"),
+        ("node,u,v,w\na,1,2,3\nb,1\n", "line 3: 2 cells"),
+    ],
+)
+def test_errors(read, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(EDGES, features=text)
+
+
+def test_column_types(read):
+    text = "node,zip,phone\na,10,1\nb,20,2\nc,10,x\n"
+    data = read(EDGES, features=text, column_types={"ZIP": "category", "phone": "ignore"})
+    assert data.x.tolist() == [[1, 0], [0, 1], [1, 0]]
+    with pytest.raises(ValueError, match="'column_types' holds 'date'"):
+        read(EDGES, features=text, column_types={"zip": "date"})
+
+
+def test_a_node_without_a_row_gets_zeros(read):
+    data = read(EDGES, features="c,3,4\na,1,2\n", note="no row for 1 node")
+    assert data.x.tolist() == [[1, 2], [0, 0], [3, 4]]
+
+
+def test_the_class_is_never_a_feature(read):
+    table = "a,1,0,red\nb,0,1,blue\nc,1,1,red\n"
+    expected = [[1, 0], [0, 1], [1, 1]]
+    assert read(EDGES, labels=table, features=table, note="last column").x.tolist() == expected
+    data = read(EDGES, labels="a,red\nb,blue\n", features=table, note="is the class, not a feature")
+    assert (data.x.tolist(), data.y.tolist()) == (expected, [1, 0, -1])
+
+
+def test_wide_features_stay_sparse(read):
+    edges = "".join(f"{i},{i + 1}\n" for i in range(999))
+    table = "node,tag\n" + "".join(f"{i},t{i // 2:03}\n" for i in range(1000))
+    x = read(edges, features=table).x
+    assert x.layout == torch.sparse_csr
+    assert torch.equal(x.to_dense(), torch.eye(500).repeat_interleave(2, dim=0))
+
+
+def test_new_rows_are_matched_by_column_name(read, write):
+    data = read(EDGES, features=TABLE)
+    model = SimpleNamespace(feature_encoding=json.loads(json.dumps(data.feature_encoding)))
+    text = f"About;extra;ID;TOWN;Age\n{TEXTS[0]} unseen;1;new;OSLO;\n;2;other;Rome;7\n"
+    with pytest.warns(UserWarning, match="knows no 'town' like 'rome'"):
+        new = read_features(write("new.csv", text), model)
+    assert new.node_names == ["new", "other"]
+    assert torch.equal(new.x[0], data.x[0])
+    assert new.x[1].tolist() == [7] + [0] * (data.x.size(1) - 1)
+    with pytest.raises(ValueError, match=r"lacks columns.*'town', 'about'"):
+        read_features(write("new.csv", "node,age\nnew,3\n"), model)

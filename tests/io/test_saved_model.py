@@ -1,0 +1,139 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+import torch
+from sklearn.linear_model import LogisticRegression
+
+import pyg_planetoid
+from pyg_planetoid import PlanetoidI, build_model, fit, load, predict, save
+from pyg_planetoid.io import saved_model
+from pyg_planetoid.train.method import EMBEDDINGS, METHODS
+from tests.graphs import planted
+
+IN_A_NEW_PROCESS = """
+import pickle, sys
+from pathlib import Path
+import torch
+from safetensors.torch import load_file
+from pyg_planetoid import load
+from tests.io.test_saved_model import graph, output
+
+pickle.load = pickle.Unpickler = torch.load = None
+for path in Path(sys.argv[1]).glob("*.model"):
+    expected = load_file(path.with_suffix(".output"))["output"]
+    torch.testing.assert_close(output(load(path), graph()), expected, atol=1e-4, rtol=1e-3)
+    print(path.stem)
+"""
+
+
+def graph():
+    return planted(90)
+
+
+def output(model, data):
+    return predict(model, data) if saved_model.name_of(model) in METHODS else model.embed().detach()
+
+
+@pytest.fixture
+def path(tmp_path):
+    save(PlanetoidI(5, 3), tmp_path / "model")
+    return tmp_path / "model"
+
+
+def test_every_method_predicts_the_same_here_and_in_a_new_process(tmp_path, device):
+    data = graph().to(device)
+    for name in METHODS | EMBEDDINGS:
+        model = build_model(name, data)
+        fit(model, data, seed=0)
+        save(model, tmp_path / f"{name}.model")
+        loaded, expected = load(tmp_path / f"{name}.model", device=device), output(model, data)
+        assert (type(loaded), repr(loaded), loaded.training) == (type(model), repr(model), False)
+        torch.testing.assert_close(output(loaded, data), expected, msg=name)
+        safetensors.torch.save_file({"output": expected.contiguous()}, tmp_path / f"{name}.output")
+    if device.type == "cpu":
+        command = [sys.executable, "-c", IN_A_NEW_PROCESS, tmp_path]
+        done = subprocess.run(
+            command, capture_output=True, text=True, cwd=Path(__file__).parents[2]
+        )
+        assert set(done.stdout.split()) == set(METHODS | EMBEDDINGS), done.stderr
+
+
+def test_names_survive_saving_again(read, path):
+    data = read("Zoë,007\n", labels="Zoë,x\n007,y\n", features="node,age\nZoë,1\n007,2\n")
+    save(PlanetoidI(1, 2), path, data)
+    save(load(path), path)
+    model = load(path)
+    assert (model.node_names, model.class_names) == (["Zoë", "007"], ["x", "y"])
+    assert model.feature_encoding == data.feature_encoding
+
+
+def test_a_lazy_model_needs_its_size(path):
+    model, x = PlanetoidI(-1, 3).eval(), torch.rand(4, 6)
+    with pytest.raises(ValueError, match="lazy"):
+        save(model, path)
+    expected = model(x)
+    save(model, path)
+    assert torch.equal(load(path)(x), expected)
+
+
+def test_a_users_encoder_is_given_again(path):
+    model, x = PlanetoidI(-1, 3, encoder=torch.nn.Linear(6, 4)).eval(), torch.rand(4, 6)
+    expected = model(x)
+    save(model, path)
+    assert torch.equal(load(path, encoder=torch.nn.Linear(6, 4))(x), expected)
+    with pytest.raises(TypeError, match=r"load\(path, encoder=\.\.\.\)"):
+        load(path)
+    with pytest.raises(ValueError, match="size mismatch"):
+        load(path, encoder=torch.nn.Linear(6, 5))
+
+
+def test_what_needs_pickle_is_refused(path):
+    with pytest.raises(TypeError, match=r"without pickle.*LogisticRegression"):
+        save(pyg_planetoid.IterativeClassifier(classifier=LogisticRegression()), path)
+    with pytest.raises(TypeError, match="your own class Mine"):
+        save(type("Mine", (PlanetoidI,), {})(5, 3), path)
+
+
+def test_loading_draws_no_random_numbers(path):
+    state = torch.get_rng_state()
+    load(path)
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: b"",
+        lambda content: content[: len(content) // 2],
+        lambda content: content[:-300] + bytes([content[-300] ^ 1]) + content[-299:],
+        lambda content: content.replace(b"planetoid-i", b"planetoid-t"),
+        lambda content: safetensors.torch.save({"other": torch.ones(1)}),
+    ],
+)
+def test_a_damaged_file(path, damage):
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(ValueError, match="is damaged"):
+        load(path)
+
+
+def test_a_newer_file(path):
+    safetensors.torch.save_file({}, path, {"pyg_planetoid": json.dumps({"format_version": 99})})
+    with pytest.raises(ValueError, match=r"format version 99.*upgrade"):
+        load(path)
+
+
+@pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), KeyboardInterrupt()])
+def test_a_failed_write_leaves_the_earlier_file(path, monkeypatch, failure):
+    def fail(_):
+        raise failure
+
+    before = path.read_bytes()
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(type(failure)):
+        save(PlanetoidI(7, 2), path)
+    assert {file: file.read_bytes() for file in path.parent.iterdir()} == {path: before}
