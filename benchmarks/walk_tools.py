@@ -24,7 +24,7 @@ def graphs(device: str = "cpu") -> Iterator[tuple[str, Data]]:
 
 
 def power_law(num_nodes: int, num_edges: int, device: str = "cpu") -> Data:
-    """A Chung-Lu graph whose degrees have the exponent 3, with its hubs anywhere in the numbering."""
+    """A Chung-Lu graph whose degrees have the exponent 3, with hubs anywhere in the numbering."""
     ranks = torch.rand(2, num_edges // 2, dtype=torch.float64, device=device).square_()
     ends = torch.randperm(num_nodes, device=device)[ranks.mul_(num_nodes).long()]
     y = torch.randint(40, (num_nodes,), device=device)

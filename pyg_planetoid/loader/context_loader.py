@@ -14,10 +14,6 @@ from pyg_planetoid.sampler.fingerprint import Fingerprint
 from pyg_planetoid.sampler.seeds import derive_seed
 from pyg_planetoid.transforms.context_sampler import PlanetoidContextSampler
 
-#: Batches are drawn together, to share the cost of a kernel call and of a message from a worker:
-#: up to this many batches, and this many triples.
-_CHUNK_BATCHES, _CHUNK_PAIRS = 128, 1 << 19
-
 
 class PlanetoidContextLoader(DataLoader):
     """Yields batches of context triples: fresh ones on every pass, on the device of ``data``.
@@ -63,9 +59,8 @@ class PlanetoidContextLoader(DataLoader):
         self.seed = check_seed(self.context_sampler.seed if seed is None else seed)
         self.epoch = 0
         self._chunks = _Chunks(check_count("batch_size", batch_size))
-        self._keys: list[tuple[range, int]] = []
         self._fingerprint: Fingerprint | None = None
-        super().__init__(self._chunks, None, sampler=self._keys, collate_fn=list, **kwargs)
+        super().__init__(self._chunks, None, sampler=self._chunks, collate_fn=list, **kwargs)
         vars(self)["batch_size"] = self._chunks.batch_size  # DataLoader forbids the assignment
         self._follow_data()
 
@@ -80,9 +75,7 @@ class PlanetoidContextLoader(DataLoader):
 
     def __iter__(self) -> Iterator[Context]:  # type: ignore[override]
         self._follow_data()
-        batches, seed = range(len(self)), derive_seed(self.seed, self.epoch)
-        together = min(_CHUNK_PAIRS // self._chunks.batch_size, _CHUNK_BATCHES) or 1
-        self._keys[:] = [(batches[first : first + together], seed) for first in batches[::together]]
+        self._chunks.num_batches, self._chunks.seed = len(self), derive_seed(self.seed, self.epoch)
         self.epoch += 1
         return chain.from_iterable(map(split_batches, super().__iter__()))
 
@@ -105,12 +98,23 @@ class PlanetoidContextLoader(DataLoader):
 
 
 class _Chunks(Dataset):
-    """Maps a range of batches and a seed to those batches, stacked."""
+    """Runs of batches, drawn together to share the cost of a kernel call or a worker's message.
+
+    It is its own index sampler: iterating gives the keys of a pass. Keys carry the seed, because
+    persistent workers keep their first copy of this object.
+    """
 
     sampler: ContextSampler
 
     def __init__(self, batch_size: int) -> None:
-        self.batch_size = batch_size
+        self.batch_size, self.num_batches, self.seed = batch_size, 0, 0
+
+    def __iter__(self) -> Iterator[tuple[range, int]]:
+        # As many triples as stay in a CPU's cache, or as keep a GPU busy.
+        pairs = 1 << (21 if self.sampler.device.type == "cuda" else 16)
+        together = min(pairs // self.batch_size, 128) or 1
+        batches, seed = range(self.num_batches), self.seed
+        return ((batches[first : first + together], seed) for first in batches[::together])
 
     def __getitem__(self, key: tuple[range, int]) -> list[Tensor]:
         batches, seed = key

@@ -122,12 +122,13 @@ def pair_rule(
 ) -> PairRule:
     """Checks the constants of Algorithm 1, and returns them in the kernels' form."""
     graph_chance = _chance(check_ratio("graph_ratio", graph_ratio))
+    walk_length = check_count("walk_length", walk_length, minimum=2)
     return PairRule(
         _chance(check_ratio("positive_ratio", positive_ratio)),
         graph_chance,
         graph_chance,
-        check_count("walk_length", walk_length, minimum=2),
-        check_count("window_size", window_size, minimum=2),
+        walk_length,
+        min(check_count("window_size", window_size, minimum=2), walk_length),
         check_count("pairs_per_walk", pairs_per_walk),
     )
 

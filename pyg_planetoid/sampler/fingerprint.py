@@ -1,5 +1,6 @@
 """Tells whether tensors have changed since something was built from them."""
 
+from numbers import Real
 from typing import Any
 
 import torch
@@ -30,7 +31,7 @@ class Fingerprint:
         if isinstance(value, SparseTensor):
             return value.sparse_sizes(), *map(self._mark, value.coo())
         if not isinstance(value, Tensor):
-            return value if value is None or isinstance(value, int | str) else object()
+            return value if value is None or isinstance(value, Real | str) else object()
         if not (self._by_content and value.is_cpu) and not value.is_inference():
             self._held.append(value)
             return id(value), value._version

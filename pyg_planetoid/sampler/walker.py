@@ -77,13 +77,12 @@ class RandomWalker:
                 Without the check, a start out of range is clamped into it.
         """
         num_steps = check_count("num_steps", num_steps, minimum=0)
-        if check or self.num_nodes == 0:
-            check_node_ids("start", start, self.num_nodes)
-        else:
-            start = start.clamp(0, self.num_nodes - 1)
-        if start.dim() != 1:
+        if isinstance(start, Tensor) and start.dim() != 1:
             raise ValueError(f"'start' must have shape [walks], got {list(start.shape)}")
+        check_node_ids("start", start if check or not self.num_nodes else start[:0], self.num_nodes)
         start = start.to(self.graph.device, torch.long).contiguous()
+        if not check:
+            start = start.clamp(0, self.num_nodes - 1)
         walks = kernel("walk", start.device).walk(self.tables, start, num_steps, check_seed(seed))
         return walks.to(self.device)
 

@@ -66,6 +66,14 @@ def test_walks(assert_same, weighted, p, q):
     assert_same(work)
 
 
+def test_long_walks_among_hubs(assert_same):
+    def work(device, scale):
+        walkers = [random_walker(device, 60, 900, False, q=q) for q in (1, 2)]
+        return [walker.walk(torch.arange(4 * scale) % 60, 17, seed=1) for walker in walkers]
+
+    assert_same(work)
+
+
 def test_wide_offsets(assert_same, monkeypatch):
     monkeypatch.setattr(graph, "MAX_NARROW_EDGES", 0)
 

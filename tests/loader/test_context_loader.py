@@ -47,6 +47,14 @@ def test_epochs_differ_and_repeat_on_every_device(device):
     assert torch.equal(one_pass(shorter), first[:400])
 
 
+def test_an_endless_pass_starts_at_once_and_passes_may_overlap():
+    loader = PlanetoidContextLoader(planted(), seed=1, num_batches=10**15)
+    first, second = iter(loader), iter(loader)
+    short = PlanetoidContextLoader(planted(), seed=1, num_batches=1)
+    assert torch.equal(triples(next(first)), one_pass(short))
+    assert torch.equal(triples(next(second)), one_pass(short))
+
+
 def test_no_seed_follows_the_global_generator():
     first, second = (one_pass(PlanetoidContextLoader(planted())) for _ in range(2))
     torch.manual_seed(0)

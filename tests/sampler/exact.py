@@ -33,7 +33,7 @@ def walk_law(rows, start, num_steps, p=1.0, q=1.0):
 
 
 def context_law(rows, num_nodes, classes, r1, r2, length, window, p=1.0, q=1.0):
-    """Algorithm 1, as probabilities of (i, c, sign, from_labels). ``classes`` maps nodes to sets."""
+    """Algorithm 1, as probabilities of (i, c, sign, from_labels). ``classes`` holds sets."""
     walked, law = Counter(), Counter()
     for start in rows:
         for path, chance in walk_law(rows, start, length - 1, p, q).items():

@@ -105,6 +105,12 @@ def test_extreme_p_and_q_at_a_leaf_and_in_a_clique(device, edge_index, p, q):
     check_walks(device, edge_index, None, 1, 3, count=5_000, p=p, q=q)
 
 
+def test_the_exact_scan_on_long_rows(device):
+    edge_index = (torch.rand(40, 40) < torch.linspace(0.1, 1, 40)[:, None]).nonzero().t()
+    check_walks(device, edge_index, None, 39, 2, count=20_000, p=3, q=1e-9)
+    check_walks(device, edge_index, None, 1, 2, count=20_000, p=0.5, q=30)
+
+
 def test_a_large_star_takes_linear_memory(device):
     walker = RandomWalker(star(50_000).to(device), edge_weight=torch.ones(100_000), p=1e-6, q=2)
     assert sum(table.nbytes for table in walker.tables) < 32 * 100_000

@@ -4,9 +4,12 @@ import pickle
 import pytest
 import torch
 import torch_geometric.transforms as T
+from torch_geometric import EdgeIndex
 from torch_geometric.data import Batch, Data, HeteroData
+from torch_geometric.datasets import FakeDataset
+from torch_geometric.loader import DataLoader
 
-from pyg_planetoid import PlanetoidContextSampler, context_loss
+from pyg_planetoid import PlanetoidContextLoader, PlanetoidContextSampler, context_loss
 from tests.graphs import planted
 from tests.kernels.runtime import no_gpu_sync
 from tests.sampler.exact import adjacency, assert_follows, both_ways, context_law, triples
@@ -49,10 +52,22 @@ def test_split_masks_and_column_labels():
     assert torch.equal(drawn(data), drawn(other, split=1))
 
 
-def test_adj_t():
-    data = planted()
-    data.edge_index = data.edge_index[:, ::2]
-    assert torch.equal(drawn(data), drawn(T.ToSparseTensor(layout=torch.sparse_csr)(data)))
+@pytest.mark.parametrize("layout", [None, torch.sparse_coo, torch.sparse_csr, "EdgeIndex"])
+def test_other_forms_of_a_directed_graph(device, layout):
+    data = planted().to(device)
+    data.edge_index = data.edge_index[:, ::2].contiguous()
+    if layout == "EdgeIndex":
+        other = data.clone().update({"edge_index": EdgeIndex(data.edge_index)})
+    else:
+        other = T.ToSparseTensor(layout=layout)(data)
+    assert torch.equal(drawn(data), drawn(other))
+    assert len(next(iter(PlanetoidContextLoader(other)))["sign"]) == 200
+
+
+def test_a_data_sets_workers_draw_anew_for_each_graph_and_epoch():
+    dataset = FakeDataset(2, avg_num_nodes=20, transform=PlanetoidContextSampler(50, seed=0))
+    loader = DataLoader(dataset, num_workers=2, multiprocessing_context="fork")
+    assert len({tuple(batch.context["sign"].tolist()) for _ in range(2) for batch in loader}) == 4
 
 
 def test_pairs_stay_inside_their_graph_in_a_batch(device):
@@ -118,7 +133,7 @@ def test_calls_differ_and_repeat_on_a_rerun(seed):
 
 
 def test_repr_holds_every_argument_and_pickles_hold_no_graph():
-    sampler = PlanetoidContextSampler(7, q=0.5, seed=3)
+    sampler = PlanetoidContextSampler(7, seed=3)
     before = repr(sampler)
     assert all(f"{name}=" in before for name in inspect.signature(type(sampler)).parameters)
     sampler(planted())

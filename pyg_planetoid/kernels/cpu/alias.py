@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs, allow-incomplete-defs
 """Alias tables (Walker 1977), by one sweep over each row's light and heavy edges.
 
 Masses are integers, so that every order of summation, and so every device, gives the same table.

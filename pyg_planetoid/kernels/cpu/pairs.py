@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs, allow-incomplete-defs
 """Algorithm 1, fused: the choice of a context, its walk or label lookup, and the triple."""
 
 import numpy as np
@@ -11,7 +12,7 @@ from pyg_planetoid.kernels.cpu.threads import inline_function, jit, parallel_for
 from pyg_planetoid.kernels.cpu.walk import take_step
 from pyg_planetoid.kernels.tables import LABEL_TRIES, LabelTables, PairRule, WalkTables
 
-_BLOCK = 248
+_BLOCK = 504
 # What is noted for each pair of a block: its stream, place in the output, walk and positions.
 _STREAM, _AT, _WALK, _I, _C = range(5)
 
@@ -96,7 +97,7 @@ def _choose(jobs, positive_chance, graph_chances, signs, labelled, chosen):
     """Draws γ and the kind of context. Lists graph pairs in ``chosen[0]``, the rest in row 1."""
     num_graph = uint64(0)
     for k in range(uint64(len(signs))):
-        bits = draw(jobs[k, _STREAM], 0)
+        bits = jobs[k, _STREAM]  # a stream's name is as random as its draws
         positive = int64(bits & uint64(0xFFFFFFFF)) < positive_chance
         graph = int64(bits >> uint64(32)) < _either(positive, graph_chances[1], graph_chances[0])
         signs[k], labelled[k] = 2 * positive - 1, not graph

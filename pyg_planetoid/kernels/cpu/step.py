@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs, allow-incomplete-defs
 """One step of a block of walks.
 
 A step waits for memory twice: for a node's offsets, then for the chosen edge. So each stage runs
@@ -29,6 +30,7 @@ def first_order(rowptr, col, alias, streams, counter, nodes, targets, count, slo
             prefetch(col, slot)
         else:
             prefetch(alias, slot)
+            prefetch(alias, slot + 1)  # a slot may lie across two cache lines
     for i in range(uint64(count)):
         slot = uint64(slots[i])
         if slots[i] == _DEAD_END:

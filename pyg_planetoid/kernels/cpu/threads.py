@@ -111,7 +111,7 @@ def _launch(fork: int, threads: int, address: int, count: int, chunk: int, args:
 
 @intrinsic
 def _run_team(_: Any, fork: Any, threads: Any, job: Any) -> Any:
-    """``GOMP_parallel(worker, &frame, threads, 0)``; returns whether a call of the kernel raised."""
+    """``GOMP_parallel(worker, &frame, threads, 0)``; returns whether the kernel raised."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         zero = cgutils.int32_t(0)
@@ -128,7 +128,7 @@ def _run_team(_: Any, fork: Any, threads: Any, job: Any) -> Any:
 
 
 def _define_worker(context: Any, module: Any, frame_type: Any, arg_types: Any) -> Any:
-    """Defines what each thread runs: take the next chunk and call the kernel, until none is left."""
+    """What each thread runs: take the next chunk and call the kernel, until none is left."""
     worker = ir.Function(module, ir.FunctionType(ir.VoidType(), [frame_type]), "worker")
     worker.linkage = "internal"
     entry, take, call, done = (worker.append_basic_block() for _ in range(4))

@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs, allow-incomplete-defs
 """Random walks."""
 
 import numpy as np
@@ -11,8 +12,8 @@ from pyg_planetoid.kernels.cpu.step import first_order, second_order
 from pyg_planetoid.kernels.cpu.threads import inline_function, jit, parallel_for
 from pyg_planetoid.kernels.tables import WalkTables
 
-#: How many walks advance together. A multiple of 16 would crowd a long path into few cache sets.
-BLOCK = 120
+#: How many walks advance together. More would push each other's prefetches out of the cache.
+BLOCK = 72
 
 
 def walk(tables: WalkTables, start: Tensor, num_steps: int, seed: int) -> Tensor:

@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs, allow-incomplete-defs
 """Algorithm 1, fused: the choice of a context, its walk or label lookup, and the triple."""
 
 import torch
@@ -47,12 +48,11 @@ def _pairs(
     pair = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     inside = pair < count
     stream = stream_of(seed, 2 * (offset + pair) + 1)
-    kind = draw(stream, 0)
-    positive = kind.to(tl.uint32).to(tl.int64) < positive_chance
+    positive = stream.to(tl.uint32).to(tl.int64) < positive_chance
     chance = tl.where(positive, graph_chance_if_positive, graph_chance_if_negative)
     node, context, labelled = _label_pair(
         members, bounds, shares, masks, num_groups, num_labelled, num_words, stream, positive,
-        inside & ((kind >> 32).to(tl.int64) >= chance),
+        inside & ((stream >> 32).to(tl.int64) >= chance),
     )  # fmt: skip
 
     walking = inside & ~labelled

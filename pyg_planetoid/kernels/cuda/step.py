@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs, allow-incomplete-defs
 """One step of a block of walks, equal to that of ``kernels.cpu.step``.
 
 Second-order steps match the CPU's only in kernels launched with ``enable_fp_fusion=False``.
@@ -24,7 +25,7 @@ def take_step(rowptr, col, alias, weight, total, bias, stream, step, previous, n
     """
     first, degree = _row(rowptr, node, moving)
     moving = moving & (degree > 0)
-    if bias is None:
+    if bias is None:  # noqa: SIM114  (this test is made when compiling, the next when running)
         target = _first_order(col, alias, first, degree, draw(stream, step), moving)
     elif step == 1:
         target = _first_order(col, alias, first, degree, draw(stream, step), moving)
