@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 
+PUBLISHED = Path(os.environ.get("PUBLISHED_ROOT", "data/as-published")).resolve()
+
 
 def published(name):
     """The folder of a data set as its authors published it. Skips the test without it."""
-    folder = Path(os.environ.get("PUBLISHED_ROOT", "data/as-published"), name)
+    folder = PUBLISHED / name
     if not folder.exists():
         pytest.skip(f"{folder} is not there")
     return folder

@@ -70,7 +70,7 @@ def _held_out(data: Data, seed: int, seeds: int) -> list[Labels]:
     known, test = split_labels(data)
     if test:
         return [test] * seeds
-    dealt = [fold for start in range(seeds) for fold in deal_folds(known, seed + start)]
+    dealt = [fold for again in range(seeds) for fold in deal_folds(known, seed + again)]
     if not dealt:
         raise ValueError("no label can be held out, since no class has two")
     return dealt[:seeds]

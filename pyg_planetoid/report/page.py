@@ -84,10 +84,10 @@ def _shown(result: Result, listed: Tensor) -> Tensor:
 
 
 def _points(result: Result, nodes: Tensor) -> dict[str, list[Any]]:
-    parts = [result.probabilities[nodes].sqrt()]
+    parts = [normalize(result.probabilities[nodes].sqrt(), dim=1)]
     if result.vectors is not None:
-        parts.append(result.vectors[nodes] - result.vectors[nodes].mean(dim=0))
-    places = project(torch.cat([normalize(part, dim=1) for part in parts], dim=1))
+        parts.append(normalize(result.vectors[nodes] - result.vectors[nodes].mean(dim=0)) / 2)
+    places = project(torch.cat(parts, dim=1))
     answers, data = result.answers[nodes], result.data
     return {
         "node": nodes.tolist(),
@@ -103,7 +103,9 @@ def _points(result: Result, nodes: Tensor) -> dict[str, list[Any]]:
 
 def _curve(points: list[tuple[int, float]]) -> dict[str, Any]:
     """The points of an SVG line in a box of 100 by 100, and the ranges that it stands for."""
-    kept = torch.tensor(points[:: 1 + len(points) // MAX_CURVE_POINTS] + points[-1:]).nan_to_num()
+    kept = torch.tensor(
+        points[: -1 : 1 + len(points) // MAX_CURVE_POINTS] + points[-1:]
+    ).nan_to_num()
     low, high = kept.aminmax(dim=0)
     scaled = (100 * (kept - low) / (high - low).clamp(min=1e-12)).tolist()
     line = " ".join(f"{x:.1f},{100 - y:.1f}" for x, y in scaled)

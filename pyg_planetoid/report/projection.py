@@ -8,7 +8,8 @@ from torch.nn.functional import normalize
 from pyg_planetoid.nn.nearest import nearest_neighbors
 
 LANDMARKS = 3000
-NEIGHBORS = 8
+NEIGHBORS = 12
+STRANGERS = 10
 STEPS = 120
 
 
@@ -44,11 +45,11 @@ def _lay_out(z: Tensor, random: np.random.Generator) -> np.ndarray:
     neighbors = nearest_neighbors(z, k=min(NEIGHBORS, count // 8 + 1))[1].T.contiguous().numpy()
     for rate in np.linspace(1, 0, STEPS, endpoint=False).tolist():
         toward = places[neighbors] - places
-        away = places - places[random.integers(count, size=(2 * NEIGHBORS, count))]
+        away = places - places[random.integers(count, size=(STRANGERS, count))]
         near, far = (offset.real**2 + offset.imag**2 for offset in (toward, away))
         pull = toward * (0.25 / np.sqrt(1 + near / 4))
-        push = away * (3 / ((0.1 + far) * (1 + far / 4)))
-        places += rate * (pull.sum(axis=0) + 0.3 * push.sum(axis=0))
+        push = away * (9 / ((0.1 + far) * (1 + far / 4)))
+        places += rate * (pull.sum(axis=0) + push.sum(axis=0))
     return places
 
 
