@@ -23,35 +23,31 @@ def solve_harmonic(
     ones = values.new_ones(graph.num_nodes, 1, dtype=dtype)
     degree = neighbor_sum(graph, ones).view(-1).index_fill_(0, index, 0)
     nodes = degree.nonzero().view(-1)
-    scale = degree[nodes, None].rsqrt()
+    diagonal = degree[nodes, None] / alpha
 
-    # With S = D^(-1/2) A D^(-1/2) between the free nodes, (I - alpha S) D^(1/2) f is symmetric.
+    # The system is (D / alpha - A) f = A values, preconditioned by its diagonal. Dividing A by the
+    # degrees beforehand would save a pass, but its rounding errors add up along a long path.
     to_free, to_fixed = _blocks(graph, nodes, index)
-    weight = scale.view(-1).repeat_interleave(to_free.degree(), output_size=to_free.num_edges)
-    weight *= scale.view(-1).index_select(0, to_free.col)
-    weight *= -alpha if to_free.weight is None else -alpha * to_free.weight.double()
-    minus_s = Graph(to_free.rowptr, to_free.col, weight)
-
-    residual = neighbor_sum(to_fixed, values.to(dtype)).mul_(alpha * scale)
-    solution, direction = torch.zeros_like(residual), residual.clone()
-    size = _dot(residual, residual)
+    residual = neighbor_sum(to_fixed, values.to(dtype))
+    solution, direction = torch.zeros_like(residual), residual / diagonal
+    gap, size = direction.clone(), _dot(residual, direction)
     # The residual's length is at hand, and rules out most iterations without a look at each entry.
-    bound = tolerance**2 * float(degree.sum()) * values.size(1)
+    bound = tolerance**2 * float(diagonal.sum()) * values.size(1)
     iterations = 0
 
     def settled() -> bool:
-        return size == 0 or (size <= bound and float((residual * scale).abs_().max()) <= tolerance)
+        return size == 0 or (size <= bound and float(gap.abs().max()) <= tolerance)
 
     while not settled() and iterations < max_iterations:
-        product = neighbor_sum(minus_s, direction).add_(direction)
-        if (curvature := _dot(direction, product)) <= 0:
+        change = neighbor_sum(to_free, direction).addcmul_(diagonal, direction, value=-1)
+        if (curvature := -_dot(direction, change)) <= 0:
             break  # nothing but rounding errors is left to follow
         solution.add_(direction, alpha=size / curvature)
-        residual.sub_(product, alpha=size / curvature)
-        previous, size = size, _dot(residual, residual)
-        torch.add(residual, direction, alpha=size / previous, out=direction)
+        residual.add_(change, alpha=size / curvature)
+        previous, size = size, _dot(residual, torch.div(residual, diagonal, out=gap))
+        torch.add(gap, direction, alpha=size / previous, out=direction)
         iterations += 1
-    return nodes, solution.mul_(scale), settled(), iterations
+    return nodes, solution, settled(), iterations
 
 
 def _blocks(graph: Graph, free: Tensor, fixed: Tensor) -> tuple[Graph, Graph]:
@@ -69,7 +65,7 @@ def _blocks(graph: Graph, free: Tensor, fixed: Tensor) -> tuple[Graph, Graph]:
         return Graph(
             torch.searchsorted(kept, starts).to(graph.rowptr.dtype),
             number.index_select(0, graph.col.index_select(0, kept)),
-            None if graph.weight is None else graph.weight.index_select(0, kept),
+            None if graph.weight is None else graph.weight.index_select(0, kept).double(),
         )
 
     return block(from_free & to_free), block(from_free & ~to_free)

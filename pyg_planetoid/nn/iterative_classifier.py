@@ -18,8 +18,9 @@ from pyg_planetoid.nn.collective import (
 )
 from pyg_planetoid.nn.feature_scaler import FeatureScaler
 from pyg_planetoid.nn.linear import DEFAULT_L2
-from pyg_planetoid.nn.neighbor_summary import check_aggr, neighborhoods, summarize
-from pyg_planetoid.nn.node_classifier import EstimatorClassifier, LinearClassifier
+from pyg_planetoid.nn.neighbor_summary import Neighborhoods, check_aggr
+from pyg_planetoid.nn.node_classifier import EstimatorClassifier, HostRows, LinearClassifier
+from pyg_planetoid.nn.relational_classifier import RelationalClassifier
 from pyg_planetoid.sampler.graph import Graph
 
 DEFAULT_SUMMARY_WEIGHT = 0.5
@@ -27,6 +28,8 @@ DEFAULT_SUMMARY_WEIGHT = 0.5
 # penalty is strong.
 NUM_PREDICTED = 4096
 PREDICTED_L2 = 1.0
+# The relational classifier's alpha, for the first labels of a graph without features.
+START_ALPHA = 0.9
 
 
 class IterativeClassifier(CollectiveClassifier):
@@ -35,7 +38,7 @@ class IterativeClassifier(CollectiveClassifier):
     A local classifier labels each node from its features. A joint one then relabels nodes from
     their features and a summary of their neighbours' labels, until no label changes. Only a random
     half of the changes is made in each iteration, so that linked nodes do not swap for ever; the
-    draws are the same in every call. Without features, labels spread out from the known ones.
+    draws are the same in every call. Without features, label propagation gives the first labels.
 
     Args:
         out_channels: The number of classes; by default as many as the labels show.
@@ -96,7 +99,7 @@ class IterativeClassifier(CollectiveClassifier):
                 raise ValueError(f"'x' has {len(x)} rows, but 'y' has {len(y)}")
         self.num_classes(labels)
         self.to(y.device).reset_parameters()
-        inputs, graphs = self.prepare(x, fit=True), neighborhoods(edges, self.directed)
+        inputs, graphs = self.prepare(x, fit=True), Neighborhoods(edges, self.directed)
         for probabilities in self.learn(inputs, graphs, labels):
             last = probabilities
         return last
@@ -106,14 +109,14 @@ class IterativeClassifier(CollectiveClassifier):
         if x is None:
             return []
         if self.classifier is not None:
-            return [x.detach()]
+            return [HostRows.of(x)]
         return [self.scaler.fit(x) if fit else self.scaler(x)]
 
     @torch.no_grad()
     def learn(
         self,
         inputs: list[Any],
-        graphs: list[Graph],
+        graphs: Neighborhoods,
         labels: Labels,
         l2: float = DEFAULT_L2,
         summary_weight: float = DEFAULT_SUMMARY_WEIGHT,
@@ -124,65 +127,67 @@ class IterativeClassifier(CollectiveClassifier):
         the less the penalty holds back trust in the neighbours.
         """
         num_classes, l2 = self.num_classes(labels), l2 if self.l2 is None else self.l2
-        self.is_directed.fill_(len(graphs) == 2)
+        self.is_directed.fill_(graphs.directed)
         taught, local_l2 = labels, l2
         for _ in range(self.num_rounds if inputs else 1):
             if inputs:
-                self.local.fit(inputs, taught, num_classes, local_l2)
-            summaries = summarize(graphs, self.aggr, *self._start(inputs, graphs[0], labels))
+                self.local.fit([x[taught.index] for x in inputs], taught.y, num_classes, local_l2)
+            summaries = graphs.summarize(
+                labels.index, self.aggr, *self._start(inputs, graphs, labels)
+            )
             self._fit_joint(inputs, summaries, labels, l2, summary_weight)
             probabilities = self.infer(inputs, graphs, labels)
             yield probabilities
             taught, local_l2 = _predicted_labels(probabilities, labels), PREDICTED_L2
 
     @torch.no_grad()
-    def infer(self, inputs: list[Any], graphs: list[Graph], labels: Labels) -> Tensor:
+    def infer(self, inputs: list[Any], graphs: Neighborhoods, labels: Labels) -> Tensor:
         """The ``[N, C]`` probabilities, from classifiers that have been trained."""
-        hard, soft = self._start(inputs, graphs[0], labels)
-        prior = class_shares(labels, hard.size(1))
-        probabilities = clamp_labels(prior.repeat(len(hard), 1), labels)
+        hard, soft = self._start(inputs, graphs, labels)
+        probabilities = soft.clone()
         free = torch.ones_like(hard[:, 0], dtype=torch.bool).index_fill_(0, labels.index, False)
-        reached = torch.full_like(free, bool(inputs))
+        stale = free if inputs else free & (soft != class_shares(labels, soft.size(1))).any(dim=1)
         generator = torch.Generator().manual_seed(0)
 
-        self.converged, self.iterations = False, 0
-        while not self.converged and self.iterations < self.max_iterations:
-            summaries = summarize(graphs, self.aggr, hard, soft)
-            labelled = reached.clone()
-            if not inputs:
-                reached |= torch.stack([summary.any(dim=1) for summary in summaries]).any(dim=0)
-            rows = (free & reached).nonzero().view(-1)
-            found = self.joint([*inputs, *summaries], rows) if len(rows) else probabilities[rows]
-            probabilities[rows], wanted = found, _harden(found, labels.multi_label)
+        self.iterations = 0
+        while len(rows := stale.nonzero().view(-1)) and self.iterations < self.max_iterations:
+            summaries = graphs.summarize(rows, self.aggr, hard, soft)
+            probabilities[rows] = found = self.joint([*(x[rows] for x in inputs), *summaries])
+            wanted = _harden(found, labels.multi_label)
             changes = (wanted != hard[rows]).any(dim=1)
-            waits = (torch.rand(len(rows), generator=generator) < 0.5).to(rows.device)
-            moves = ~(changes & waits & labelled[rows])
-            hard[rows[moves]], soft[rows[moves]] = wanted[moves], found[moves]
-            self.converged, self.iterations = not changes.any(), self.iterations + 1
+            waits = changes & (torch.rand(len(rows), generator=generator) < 0.5).to(rows.device)
+            hard[rows[~waits]], soft[rows[~waits]] = wanted[~waits], found[~waits]
+            self.iterations += 1
+            # Only a node whose summary has changed, or which waits, needs another look.
+            moved = rows[~waits & (changes.any() if "mean" in self.aggr else changes)]
+            stale = free & graphs.next_to(moved).index_fill_(0, rows[waits], True)
+        self.converged = len(rows) == 0
         return probabilities
 
-    def _start(self, inputs: list[Any], graph: Graph, labels: Labels) -> tuple[Tensor, Tensor]:
+    def _start(
+        self, inputs: list[Any], graphs: Neighborhoods, labels: Labels
+    ) -> tuple[Tensor, Tensor]:
         """The labels and probabilities before the first iteration."""
+        size = check_classes(labels, self.joint.num_classes or self.out_channels)
         if inputs:
-            soft = self.local(inputs, torch.arange(graph.num_nodes, device=graph.device))
-            hard = _harden(soft, labels.multi_label)
+            soft = self.local(inputs)
         else:
-            size = self.joint.num_classes or self.num_classes(labels)
-            hard, soft = torch.zeros(2, graph.num_nodes, size, device=graph.device)
-        check_classes(labels, hard.size(1))
+            propagation = RelationalClassifier(size, alpha=START_ALPHA)
+            soft = propagation.infer(Graph.from_edges(graphs.edges, undirected=True), labels)
+        hard = _harden(soft, labels.multi_label)
         return clamp_labels(hard, labels), clamp_labels(soft, labels)
 
     def _fit_joint(
         self, inputs: list[Any], summaries: list[Tensor], labels: Labels, l2: float, weight: float
     ) -> None:
-        num_classes = summaries[0].size(1)
+        inputs, num_classes = [x[labels.index] for x in inputs], summaries[0].size(1)
         if isinstance(self.joint, EstimatorClassifier):
-            self.joint.fit([*inputs, *summaries], labels, num_classes, l2)
+            self.joint.fit([*inputs, *summaries], labels.y, num_classes, l2)
             return
         sizes = torch.stack([summary.sum() / summary.any(dim=1).sum() for summary in summaries])
         scales = (weight / sizes).nan_to_num(nan=0.0)
         scaled = [summary * scale for summary, scale in zip(summaries, scales, strict=True)]
-        self.joint.fit([*inputs, *scaled], labels, num_classes, l2)
+        self.joint.fit([*inputs, *scaled], labels.y, num_classes, l2)
         # With the scales folded into the weights, the classifier reads plain summaries.
         scales = scales.repeat_interleave(num_classes)
         self.joint.weight[-len(scales) :] *= scales[:, None]

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from pyg_planetoid.inputs.edges import Edges
-from pyg_planetoid.nn.collective import neighbor_sum
+from pyg_planetoid.kernels import kernel_device
+from pyg_planetoid.nn.sparse_rows import SparseRows
 from pyg_planetoid.sampler.graph import Graph
 
 AGGREGATIONS = ("count", "mode", "proportion", "mean", "exists")
@@ -20,42 +21,68 @@ def check_aggr(aggr: str | Sequence[str]) -> list[str]:
     return names  # type: ignore[return-value]
 
 
-def neighborhoods(edges: Edges, directed: bool | None) -> list[Graph]:
-    """The in- and the out-neighbours, or both as one. No node is its own neighbour.
-
-    ``directed=None`` keeps the two apart unless they are the same.
-    """
-    keep = edges.source != edges.target
-    weight = None if edges.weight is None else edges.weight[keep]
-    edges = Edges(edges.source[keep], edges.target[keep], weight, edges.num_nodes)
-    if directed is not None and not directed:
-        return [Graph.from_edges(edges, undirected=True)]
-    leaving = Graph.from_edges(edges)
-    entering = Graph.from_edges(replace(edges, source=edges.target, target=edges.source))
-    same = torch.equal(leaving.rowptr, entering.rowptr) and torch.equal(leaving.col, entering.col)
-    return [leaving] if same and directed is None else [entering, leaving]
-
-
-def summarize(graphs: list[Graph], names: list[str], hard: Tensor, soft: Tensor) -> list[Tensor]:
-    """One ``[N, C]`` summary for each neighbourhood and aggregation.
+class Neighborhoods:
+    """The in- and the out-neighbours of each node, or both as one. No node is its own neighbour.
 
     Args:
-        graphs: The neighbourhoods.
-        names: The aggregations.
-        hard: ``[N, C]`` labels as 0 and 1. A node that has none yet does not count.
-        soft: ``[N, C]`` class probabilities, which ``"mean"`` averages.
+        edges: The graph.
+        directed: Whether to keep the two apart; ``None`` does so unless they are the same.
     """
-    summaries = []
-    for graph in graphs:
-        count = neighbor_sum(graph, hard)
-        for name in names:
-            summary = neighbor_sum(graph, soft) if name == "mean" else count
-            if name in ("proportion", "mean"):
-                summary = summary / summary.sum(dim=1, keepdim=True).clamp(min=1e-38)
-            elif name == "exists":
-                summary = count.sign()
-            elif name == "mode":  # classes that tie share it, so none gains by its number
-                summary = count.sign() * (count == count.amax(dim=1, keepdim=True))
-                summary /= summary.sum(dim=1, keepdim=True).clamp(min=1)
-            summaries.append(summary)
-    return summaries
+
+    def __init__(self, edges: Edges, directed: bool | None) -> None:
+        keep = edges.source != edges.target
+        weight = None if edges.weight is None else edges.weight[keep]
+        edges = Edges(edges.source[keep], edges.target[keep], weight, edges.num_nodes)
+        graphs = []
+        if directed is None or directed:
+            back = replace(edges, source=edges.target, target=edges.source)
+            graphs = [Graph.from_edges(back), Graph.from_edges(edges)]
+        if directed is None:
+            entering, leaving = graphs
+            directed = not (
+                entering.rowptr.equal(leaving.rowptr) and entering.col.equal(leaving.col)
+            )
+        if not directed:
+            graphs = [Graph.from_edges(edges, undirected=True)]
+        self.edges, self.directed = edges, directed
+        self._adjacencies = [_as_rows(graph) for graph in graphs]
+
+    def summarize(
+        self, nodes: Tensor, names: list[str], hard: Tensor, soft: Tensor
+    ) -> list[Tensor]:
+        """One ``[len(nodes), C]`` summary for each neighbourhood and aggregation.
+
+        Args:
+            nodes: Whose neighbours to summarise.
+            names: The aggregations.
+            hard: ``[N, C]`` labels as 0 and 1.
+            soft: ``[N, C]`` class probabilities, which ``"mean"`` averages.
+        """
+        summaries = []
+        for adjacency in self._adjacencies:
+            rows = adjacency[nodes]
+            count, degree = rows.matmul(hard), rows.row_sums().to(hard)[:, None].clamp(min=1e-38)
+            for name in names:
+                if name == "count":
+                    summaries.append(count)
+                elif name == "mode":  # classes that tie share it, so none gains by its number
+                    top = count.sign() * (count == count.amax(dim=1, keepdim=True))
+                    summaries.append(top / top.sum(dim=1, keepdim=True).clamp(min=1))
+                elif name == "exists":
+                    summaries.append(count.sign())
+                else:
+                    summaries.append((rows.matmul(soft) if name == "mean" else count) / degree)
+        return summaries
+
+    def next_to(self, nodes: Tensor) -> Tensor:
+        """Which nodes have a neighbour among ``nodes``, ``[N]``."""
+        marked = torch.zeros(self.edges.num_nodes, 1, device=nodes.device).index_fill_(0, nodes, 1)
+        return torch.cat([rows.matmul(marked) for rows in self._adjacencies], dim=1).any(dim=1)
+
+
+def _as_rows(graph: Graph) -> SparseRows:
+    graph = graph.to(kernel_device(graph.device))
+    weight = (
+        torch.ones_like(graph.col, dtype=torch.float32) if graph.weight is None else graph.weight
+    )
+    return SparseRows(graph.rowptr.long(), graph.col, weight, graph.num_nodes)

@@ -1,7 +1,9 @@
 """Classifiers of single nodes, for the collective methods to build on."""
 
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import Module
@@ -41,16 +43,17 @@ class LinearClassifier(FittedModule):
     def reset_parameters(self) -> None:
         self.weight, self.bias = self.weight.new_empty(0), self.bias.new_empty(0)
 
-    def fit(self, blocks: list[Matrix], labels: Labels, num_classes: int, l2: float) -> None:
+    def fit(self, blocks: list[Matrix], y: Tensor, num_classes: int, l2: float) -> None:
+        labels = Labels(torch.arange(len(y), device=y.device), y)
         self.weight, self.bias = fit_linear(blocks, labels, num_classes, l2=l2)
         self.multi_label.fill_(labels.multi_label)
 
-    def forward(self, blocks: list[Matrix], rows: Tensor) -> Tensor:
-        """The class probabilities of ``rows``."""
+    def forward(self, blocks: list[Matrix]) -> Tensor:
+        """The class probabilities of each row."""
         logits = self.bias
         weights = self.weight.split([width_of(block) for block in blocks])
         for block, weight in zip(blocks, weights, strict=True):
-            logits = logits + block[rows].matmul(weight)
+            logits = logits + block.matmul(weight)
         return logits.sigmoid() if self.multi_label else logits.softmax(dim=1)
 
 
@@ -74,11 +77,11 @@ class EstimatorClassifier(Module):
         self.estimator: Any = None
         self.num_classes = 0
 
-    def fit(self, blocks: list[Any], labels: Labels, num_classes: int, l2: float) -> None:
+    def fit(self, blocks: list[Any], y: Tensor, num_classes: int, l2: float) -> None:
         """``l2`` is not used: the estimator has its own settings."""
         from sklearn.base import clone
 
-        if labels.multi_label:
+        if y.dim() == 2:
             raise ValueError("'classifier' needs one class a node, but 'y' is multi-label")
         estimator = clone(self.template)
         unseeded = [
@@ -87,33 +90,45 @@ class EstimatorClassifier(Module):
             if name.endswith("random_state") and value is None
         ]
         estimator.set_params(**dict.fromkeys(unseeded, 0))
-        self.estimator = estimator.fit(_stack(blocks, labels.index), labels.y.cpu().numpy())
+        self.estimator = estimator.fit(_stack(blocks), y.cpu().numpy())
         self.num_classes = num_classes
 
-    def forward(self, blocks: list[Any], rows: Tensor) -> Tensor:
-        """The class probabilities of ``rows``; 0 and 1 from an estimator that has none."""
-        x, classes = _stack(blocks, rows), self.estimator.classes_
+    def forward(self, blocks: list[Any]) -> Tensor:
+        """The class probabilities of each row; 0 and 1 from an estimator that has none."""
+        x, classes = _stack(blocks), self.estimator.classes_
         if hasattr(self.estimator, "predict_proba"):
             found = self.estimator.predict_proba(x)
         else:
             found = self.estimator.predict(x)[:, None] == classes
-        probabilities = torch.zeros(len(rows), self.num_classes)
+        probabilities = torch.zeros(len(found), self.num_classes)
         probabilities[:, torch.as_tensor(classes)] = torch.as_tensor(found).float()
-        return probabilities.to(rows.device)
+        return probabilities.to(blocks[0].device)
 
 
-def _stack(blocks: list[Tensor], rows: Tensor) -> Any:
-    """The ``rows`` of the blocks side by side: a NumPy array, or SciPy's CSR if one is sparse."""
+@dataclass(frozen=True)
+class HostRows:
+    """Features from ``device`` as scikit-learn reads them: a NumPy array or SciPy's CSR."""
+
+    matrix: Any
+    device: torch.device
+
+    @classmethod
+    def of(cls, x: Tensor) -> "HostRows":
+        from scipy.sparse import csr_matrix
+
+        host = x.detach().cpu()
+        if x.layout == torch.strided:
+            return cls(host.numpy(), x.device)
+        parts = host.values().numpy(), host.col_indices().numpy(), host.crow_indices().numpy()
+        return cls(csr_matrix(parts, shape=x.shape), x.device)
+
+    def __getitem__(self, rows: Tensor) -> "HostRows":
+        return HostRows(self.matrix[rows.cpu().numpy()], self.device)
+
+
+def _stack(blocks: list[Tensor | HostRows]) -> Any:
+    """The blocks side by side, sparse if the first is."""
     from scipy import sparse
 
-    if all(block.layout == torch.strided for block in blocks):
-        return torch.cat([block[rows] for block in blocks], dim=1).cpu().numpy()
-
-    def pick(block: Tensor) -> Any:
-        if block.layout == torch.strided:
-            return sparse.csr_matrix(block[rows].cpu().numpy())
-        parts = block.values(), block.col_indices(), block.crow_indices()
-        whole = sparse.csr_matrix(tuple(part.cpu().numpy() for part in parts), shape=block.shape)
-        return whole[rows.cpu().numpy()]
-
-    return sparse.hstack([pick(block) for block in blocks], format="csr")
+    parts = [(HostRows.of(x) if isinstance(x, Tensor) else x).matrix for x in blocks]
+    return sparse.hstack(parts, format="csr") if sparse.issparse(parts[0]) else np.hstack(parts)

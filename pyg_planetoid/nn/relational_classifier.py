@@ -49,7 +49,7 @@ class RelationalClassifier(CollectiveClassifier):
         tolerance: float = 1e-7,
     ) -> None:
         super().__init__(out_channels, max_iterations)
-        self.alpha = None if alpha is None else check_ratio("alpha", alpha)
+        self.alpha = None if alpha is None else check_positive("alpha", check_ratio("alpha", alpha))
         self.balance = balance
         self.tolerance = check_positive("tolerance", tolerance, or_zero=True)
         self.register_buffer("chosen_alpha", torch.ones((), dtype=torch.float64))

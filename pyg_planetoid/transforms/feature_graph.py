@@ -49,7 +49,7 @@ class FeatureGraph(BaseTransform):
         edge_index, weight = torch.stack([neighbors, nodes])[:, weight > 0], weight[weight > 0]
 
         old = data.edge_attrs() if data.edge_index is not None else []
-        for key in {*old, "edge_attr", "edge_type", "adj_t"}:
+        for key in {*old, "edge_attr", "edge_type", "adj_t"} - {"class_names"}:
             del data[key]
         merge = to_undirected if self.undirected else coalesce
         data.edge_index, data.edge_weight = merge(edge_index, weight, num_nodes, reduce="max")

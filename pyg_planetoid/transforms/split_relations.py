@@ -20,7 +20,7 @@ class SplitRelations(BaseTransform):
     is node ``N + 2r`` and ``r2`` is node ``N + 2r + 1``. An edge that several facts give is kept
     once, with the sum of their ``edge_weight`` if there is one.
 
-    Relation nodes get -1 in ``y``, and zeros in ``x``, masks and other node tensors. The new
+    Relation nodes get -1 in ``y`` and ``node_type``, and zeros in other node tensors. The new
     ``entity_mask`` tells them apart. Other attributes of the facts are dropped.
 
     Args:
@@ -44,8 +44,8 @@ class SplitRelations(BaseTransform):
         edge_index = torch.stack([entity, torch.cat([head, head + 1])])
         weight = None if facts.weight is None else facts.weight.repeat(2)
 
-        node_keys = [key for key in data.node_attrs() if not key.startswith("edge_")]
-        for key in {*data.edge_attrs(), "edge_type"}.difference(node_keys):
+        node_keys = [key for key in data.node_attrs() if not key.startswith(("edge_", "class_"))]
+        for key in {*data.edge_attrs(), "edge_type"}.difference(node_keys, ["class_names"]):
             del data[key]
         for key in node_keys:
             data[key] = _extend(key, data[key], num_relations)
@@ -84,6 +84,7 @@ def _extend(key: str, value: Any, num_relations: int) -> Any:
     if value.layout != torch.strided:
         empty = torch.zeros(shape, dtype=value.dtype, device=value.device, layout=torch.sparse_coo)
         return torch.cat([value.to_sparse_coo(), empty]).coalesce().to_sparse(layout=value.layout)
-    if key == "y" and not value.is_signed():
+    unknown = key in ("y", "node_type")
+    if unknown and not value.is_signed():
         value = value.long()
-    return torch.cat([value, value.new_full(shape, -1 if key == "y" else 0)])
+    return torch.cat([value, value.new_full(shape, -1 if unknown else 0)])

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from pyg_planetoid.inputs.labels import Labels
@@ -65,9 +64,7 @@ def _prior(model: BeliefPropagation, task: Task) -> Tensor | None:
         return model.fitted_prior
     if not model.local.num_classes:
         return None
-    device = model.fitted_prior.device
-    features = model.scaler(task.x.to(device))
-    return model.local([features], torch.arange(task.num_nodes, device=device))
+    return model.local([model.scaler(task.x.to(model.fitted_prior.device))])
 
 
 def _choose_strength(

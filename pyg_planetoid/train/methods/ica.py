@@ -7,7 +7,7 @@ from torch import Tensor
 
 from pyg_planetoid.nn.iterative_classifier import DEFAULT_SUMMARY_WEIGHT, IterativeClassifier
 from pyg_planetoid.nn.linear import DEFAULT_L2
-from pyg_planetoid.nn.neighbor_summary import neighborhoods
+from pyg_planetoid.nn.neighbor_summary import Neighborhoods
 from pyg_planetoid.train.linear import select_linear
 from pyg_planetoid.train.method import Method
 from pyg_planetoid.train.metrics import score
@@ -25,7 +25,7 @@ def build(task: Task, recipe: str, **options: Any) -> IterativeClassifier:
 def fit(model: IterativeClassifier, task: Task, run: Run) -> None:
     """Chooses the penalty, the weight of the summaries and the round on the validation labels."""
     num_classes, val = model.num_classes(task.train), task.val
-    graphs = neighborhoods(task.edges, model.directed)
+    graphs = Neighborhoods(task.edges, model.directed)
     inputs = model.prepare(task.x if task.has_features else None, fit=True)
     is_tuned = val is not None and model.classifier is None
     l2 = model.l2
@@ -58,7 +58,7 @@ def predict(model: IterativeClassifier, task: Task) -> Tensor:
         raise ValueError("'model' has not been trained; call fit() first")
     model.to(task.device)
     inputs = model.prepare(task.x if model.local.num_classes else None)
-    return model.infer(inputs, neighborhoods(task.edges, bool(model.is_directed)), task.train)
+    return model.infer(inputs, Neighborhoods(task.edges, bool(model.is_directed)), task.train)
 
 
 PROVIDES = {"ica": Method(IterativeClassifier, build, fit, predict)}

@@ -1,0 +1,73 @@
+import pytest
+import torch
+
+from benchmarks.mentions import mention_graph
+from pyg_planetoid import build_model, fit, predict
+from pyg_planetoid.nn.feat import TSVM, ManiReg
+from pyg_planetoid.train.metrics import score
+from tests.graphs import accuracy, planted
+
+
+def trained(name, data, **options):
+    fit(model := build_model(name, data), data, seed=0, **options)
+    return predict(model, data)
+
+
+def test_the_penalty_of_manireg_is_the_laplacian_form(device):
+    data, model = planted().to(device), ManiReg(60, 3).to(device)
+    outputs = model(data.x).softmax(dim=1)
+    adjacency = torch.zeros(300, 300, device=device)
+    adjacency[tuple(data.edge_index)] = 1
+    form = (outputs.t() @ (adjacency.sum(dim=1).diag() - adjacency) @ outputs).trace()
+    penalty = model.penalty(model.scaler(data.x), data.edge_index)
+    assert penalty.item() == pytest.approx(2 * form.item() / data.num_edges, rel=1e-2)
+
+
+def test_tsvm_gives_each_class_its_share_of_the_unlabelled(device):
+    model = TSVM(4, 1).to(device)
+    model.layers[0].weight.data = torch.tensor([[4.0], [1], [3], [-2]], device=device)
+    x, index = model.scaler(torch.eye(4, device=device)), torch.arange(4, device=device)
+    penalty = model.penalty(x, index, torch.tensor([0.5], device=device))
+    assert penalty.item() == pytest.approx(1.5**2 / 4)
+
+
+@pytest.mark.parametrize("name", ["manireg", "semiemb", "tsvm", "diel"])
+def test_unlabelled_nodes_help_even_without_validation(device, name):
+    data = planted(900, signal=0.45).to(device)
+    data.y = 2 * data.y
+    del data.val_mask
+    found = trained(name, data)
+    assert accuracy(found, data) > accuracy(trained("feat", data), data) + 0.03
+    assert not found[:, 1::2].any()
+
+
+@pytest.mark.parametrize("name", ["feat", "manireg", "semiemb", "tsvm"])
+def test_several_labels_and_unscaled_columns(device, name):
+    data = planted()
+    data.x = (torch.eye(3)[data.y] + 0.3 * torch.randn(300, 3)) * torch.tensor([1e4, 1, 1e-3]) + 5
+    data.y = torch.stack([data.y > 0, data.y < 2, data.y == 1], dim=1).float()
+    found = trained(name, data.to(device), **({} if name == "feat" else {"weight_decay": 1e-4}))
+    assert score(found[data.test_mask], data.y[data.test_mask]) > 0.9
+
+
+def test_links_through_nodes_without_features_count():
+    data = planted(600, signal=0.45)
+    source, target = data.edge_index
+    middle = 600 + torch.arange(len(source))
+    data.edge_index = torch.stack([torch.cat([source, target]), middle.repeat(2)])
+    for key in ("x", "y", "train_mask", "val_mask", "test_mask"):
+        data[key] = torch.cat([data[key], data[key].new_zeros(len(source), *data[key].shape[1:])])
+    found = trained("manireg", data, penalty_weight=1.0, weight_decay=1e-4)
+    assert accuracy(found, data) > accuracy(trained("feat", data), data) + 0.03
+
+
+def test_diel_learns_from_lists_that_hold_no_seed():
+    data = mention_graph(20_000)
+    assert accuracy(trained("diel", data), data) > accuracy(trained("feat", data), data) + 0.03
+
+
+def test_fit_keeps_the_step_that_validates_best():
+    data = planted()
+    history = fit(model := build_model("tsvm", data), data, num_steps=30)
+    found = score(predict(model, data)[data.val_mask], data.y[data.val_mask])
+    assert found == max(value for _, value in history.curves["val_score"])

@@ -1,0 +1,62 @@
+import pytest
+import torch
+from sklearn.datasets import make_moons
+from torch_geometric.data import Data
+from torch_geometric.utils import to_dense_adj
+
+from pyg_planetoid import FeatureGraph, build_model, fit, predict
+
+
+def adjacency(data):
+    size = data.num_nodes
+    return to_dense_adj(data.edge_index, edge_attr=data.edge_weight, max_num_nodes=size)[0].cpu()
+
+
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+@pytest.mark.parametrize("sparse", [False, True])
+def test_equals_a_search_over_all_pairs(device, metric, sparse):
+    x = torch.randn(40, 6).double()
+    if metric == "cosine":
+        similarity = torch.cosine_similarity(x[:, None], x, dim=2)
+        weight, near = similarity.fill_diagonal_(-1).topk(3)
+    else:
+        distance, near = torch.cdist(x, x).fill_diagonal_(torch.inf).topk(3, largest=False)
+        weight = torch.exp(-((distance / distance[:, -1:]) ** 2))
+    expected = torch.zeros(40, 40).scatter_(1, near, weight.float()).t()
+    data = Data(x=x.to_sparse_csr() if sparse else x).to(device)
+    found = FeatureGraph(3, metric=metric, undirected=False)(data)
+    assert torch.allclose(adjacency(found), expected, atol=1e-5) and data.edge_index is None
+    found = FeatureGraph(3, metric=metric)(data)
+    assert torch.allclose(adjacency(found), expected.maximum(expected.t()), atol=1e-5)
+
+
+def test_two_labels_classify_a_table_with_unscaled_columns(device):
+    x, y = map(torch.from_numpy, make_moons(400, noise=0.05, shuffle=False, random_state=0))
+    data = Data(x=x * torch.tensor([1e5, 1.0]), y=y, train_mask=torch.arange(400) % 200 == 100)
+    data = FeatureGraph()(data.to(device))
+    fit(model := build_model("relational", data), data)
+    assert predict(model, data).argmax(dim=1).equal(data.y)
+
+
+def test_rows_that_share_no_word_are_not_linked(device):
+    x = torch.eye(6)[[0, 0, 1, 1, 2, 3, 4]]
+    x[6] = 0
+    old = {"edge_index": torch.tensor([[0], [5]]), "edge_attr": torch.ones(1, 3)}
+    out = FeatureGraph()(Data(x=x, **old).to(device))
+    assert out.edge_index.tolist() == [[0, 1, 2, 3], [1, 0, 3, 2]] and out.edge_attr is None
+
+
+@pytest.mark.parametrize("size", [0, 1, 3])
+def test_few_and_equal_rows(size):
+    out = FeatureGraph()(Data(x=torch.ones(size, 2)))
+    assert out.edge_weight.tolist() == [1.0] * (size * (size - 1))
+    assert not out.has_self_loops()
+
+
+def test_refuses_bad_input():
+    with pytest.raises(ValueError, match="no 'x'"):
+        FeatureGraph()(Data(num_nodes=3))
+    with pytest.raises(ValueError, match="NaN"):
+        FeatureGraph()(Data(x=torch.full((3, 2), torch.nan)))
+    with pytest.raises(ValueError, match="'metric'"):
+        FeatureGraph(metric="manhattan")
