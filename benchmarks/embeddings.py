@@ -13,7 +13,8 @@ from statistics import median
 import torch
 import torch.nn.functional as F
 import torch_geometric
-from torch_geometric.transforms import ToUndirected
+from torch_geometric.data import Data
+from torch_geometric.utils import to_undirected
 
 from benchmarks import datasets
 from benchmarks.harness import percent, report, timed
@@ -22,8 +23,8 @@ from pyg_planetoid.inputs.labels import read_labels
 from pyg_planetoid.train.methods.graph_emb import PENALTIES, select_linear
 from pyg_planetoid.train.metrics import score
 
-# gensim takes 10 walks a node. They are longer where that ends in reasonable time.
-GENSIM_WALK_LENGTH = {"blogcatalog": 80, "nell.0.1": 20, "arxiv": 20}
+# gensim's walks a node and their length: node2vec's usual 10 of 80, or less on larger graphs.
+GENSIM_WALKS = {"blogcatalog": (10, 80), "nell.0.1": (10, 20), "arxiv": (5, 20)}
 LADDER = (6, 12, 24, 48, 96, 192)
 PYG_TIME_FACTOR = 10
 
@@ -34,11 +35,11 @@ def deep_walk(data, walks_per_node):
     return model.embed()
 
 
-def gensim_vectors(data, walk_length):
+def gensim_vectors(data, walks_per_node, walk_length):
     """gensim's defaults for skip-gram, given our walker and ready word counts."""
     from gensim.models import Word2Vec
 
-    start = torch.cat([torch.randperm(data.num_nodes) for _ in range(10)])
+    start = torch.cat([torch.randperm(data.num_nodes) for _ in range(walks_per_node)])
     walks = RandomWalker(data.edge_index, num_nodes=data.num_nodes).walk(start, walk_length - 1)
     model = Word2Vec(vector_size=128, sg=1, min_count=1, workers=torch.get_num_threads())
     model.build_vocab_from_freq(dict(enumerate(walks.flatten().bincount().tolist())))
@@ -73,10 +74,11 @@ def pyg_vectors(data, seconds):
             return model().detach()
 
 
-def race(name):
+def race(name, ladder, with_default):
     """Ours takes more and more walks, until it equals gensim's score on the validation nodes."""
-    data = ToUndirected()(datasets.load(name))
+    data = datasets.load(name)
     train, val, test = (read_labels(data, f"{part}_mask") for part in ("train", "val", "test"))
+    data = Data(edge_index=to_undirected(data.edge_index), num_nodes=data.num_nodes)
     penalties = PENALTIES if len(train) < 10_000 else PENALTIES[:1]
     rows = []
 
@@ -94,14 +96,15 @@ def race(name):
 
     torch.manual_seed(0)
     deep_walk(data.subgraph(torch.arange(2000)), 1)  # loads the compiled kernels
-    length = GENSIM_WALK_LENGTH[name]
-    peer = run(f"gensim, 10 walks of {length}", partial(gensim_vectors, data, length))
-    for walks in LADDER:
+    count, length = GENSIM_WALKS[name]
+    peer = run(f"gensim, {count} walks of {length}", partial(gensim_vectors, data, count, length))
+    for walks in ladder:
         ours = run(f"DeepWalk, {walks} walks", partial(deep_walk, data, walks))
         if ours["val"] >= peer["val"]:
             break
     run("PyG Node2Vec, stopped", partial(pyg_vectors, data, PYG_TIME_FACTOR * ours["seconds"]))
-    run("DeepWalk, default", partial(deep_walk, data, None))
+    if with_default:
+        run("DeepWalk, default", partial(deep_walk, data, None))
     report(f"embeddings_race_{name}", rows)
 
 
@@ -126,7 +129,10 @@ def accuracy(names, device, seeds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("race").add_argument("graph", choices=GENSIM_WALK_LENGTH)
+    options = commands.add_parser("race")
+    options.add_argument("graph", choices=GENSIM_WALKS)
+    options.add_argument("--walks", type=int, nargs="+", default=LADDER)
+    options.add_argument("--default", action=argparse.BooleanOptionalAction, default=True)
     options = commands.add_parser("accuracy")
     every = [*datasets.CITATION, *datasets.NELL, "blogcatalog", "arxiv"]
     options.add_argument("graphs", nargs="*", default=every)
@@ -134,7 +140,7 @@ def main():
     options.add_argument("--seeds", type=int, default=5)
     args = parser.parse_args()
     if args.command == "race":
-        race(args.graph)
+        race(args.graph, args.walks, args.default)
     else:
         accuracy(args.graphs, args.device, args.seeds)
 

@@ -80,7 +80,7 @@ class GloVeEmb(VectorClassifier, GraphGloVe):
         max_distance: int = 2,
         weighting: str = "balanced",
         max_pairs: int = 64,
-        max_score: float = 0.5,
+        max_score: float = 0.35,
         num_negatives: float = 4.0,
         num_rounds: int = 60,
         directed: bool = True,

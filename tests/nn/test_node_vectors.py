@@ -19,7 +19,7 @@ def vectors(cls, data, dim=16, seed=0, **options):
 
 def agreement(z, y):
     """The share of nodes' three nearest neighbours that are of their class."""
-    return (y[nearest_neighbors(z, k=3)[1]] == y[:, None]).float().mean()
+    return (y[nearest_neighbors(z, k=3)[1]] == y[:, None]).cpu().double().mean()
 
 
 @pytest.mark.parametrize("dim", [3, 50])

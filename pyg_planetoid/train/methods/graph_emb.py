@@ -16,7 +16,7 @@ from pyg_planetoid.train.run import Run
 from pyg_planetoid.train.task import Task
 
 #: The penalties that validation chooses from. The first wins ties, and serves with no validation.
-PENALTIES = (0.1, 1.0, 0.01)
+PENALTIES = (0.3, 2.0, 0.03)
 
 
 def build(model: type, recipes: dict, task: Task, recipe: str, **options: Any) -> Any:
