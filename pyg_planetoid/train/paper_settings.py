@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pyg_planetoid.inputs.numbers import check_count, check_positive
+from pyg_planetoid.nn.planetoid_g import PlanetoidG
 from pyg_planetoid.nn.planetoid_model import PlanetoidModel
 from pyg_planetoid.nn.transductive import TransductiveModel
 from pyg_planetoid.sampler.context import pair_rule
@@ -29,7 +30,7 @@ class PaperSettings:
         lr: The rate of the mean supervised loss.
         feature_lr: The rate of the feature branch's own loss.
         context_lr: The rate of each triple. It falls to a tenth during pretraining.
-        max_step: The furthest that one step may move the layers.
+        max_step: The furthest that one step may move a row of a layer's weights.
     """
 
     positive_ratio: float = 5 / 6
@@ -69,20 +70,23 @@ def paper_settings(model: PlanetoidModel, task: Task, **options: Any) -> PaperSe
     usual = 200 if has_encoder else max(200, min(num_nodes, 2000), min(num_nodes // 32, 2**16))
     size = check_count("context_batch_size", options.get("context_batch_size", usual))
     # A class gets one part in C of a batch's gradient, so many classes need a higher rate.
-    lr = min(task.num_classes / 32, 2.0)
+    lr = min(max(task.num_classes / 32, 0.2), 1.0)
 
-    defaults: dict[str, Any]
-    if isinstance(model, TransductiveModel):  # each node's own vector must be visited often
-        defaults = {"graph_ratio": 0.8, "context_lr": 0.2, "lr": max(lr, 0.2), "feature_lr": 2.0}
-        triples = 400 * num_nodes
-    else:
-        lr = max(lr, 0.5)
-        defaults = {"graph_ratio": 0.99, "context_lr": 0.4, "lr": lr, "feature_lr": lr}
-        triples = max(30 * num_nodes, 300 * usual)
-    defaults |= {
+    if isinstance(model, TransductiveModel):
+        # Labels spread through the label context, which matters most where there are no features.
+        graph_ratio = 0.7 if isinstance(model, PlanetoidG) else 0.95
+        context_lr, feature_lr, triples = 0.2, 2.0, 400 * num_nodes
+    else:  # one triple teaches all nodes with like features, so fewer are needed
+        graph_ratio, context_lr, feature_lr = 0.99, 0.4, lr
+        triples = max(30 * num_nodes, usual * max(300, 25 * task.num_classes))
+    defaults: dict[str, Any] = {
+        "graph_ratio": graph_ratio,
         "context_batch_size": size,
         "pretrain_steps": -(-triples // size),
-        "supervised_steps": max(10, len(task.train) // 1000),  # at least ten epochs in all
-        "max_step": 0.1 if has_encoder else 1.0,
+        "supervised_steps": max(10, len(task.train) // 1000),  # about ten epochs in all
+        "lr": lr,
+        "feature_lr": feature_lr,
+        "context_lr": context_lr,
+        "max_step": 0.01 if has_encoder else 0.1,
     }
     return PaperSettings(**defaults | options)

@@ -23,7 +23,8 @@ class PaperSteps:
         model: The model, with sparse gradients turned on.
         inputs: The result of ``model.prepare``.
         num_nodes: The number of nodes.
-        max_step: The furthest that one step may move the layers.
+        max_step: The furthest that one step may move a row of weights. It holds back a bias or a
+            frequent word, whose gradient adds up over a batch, and leaves rare words the full rate.
 
     Attributes:
         w: ``[N, embedding_dim]``, the context vectors.
@@ -75,14 +76,15 @@ class PaperSteps:
     @torch.no_grad()
     def _descend(self, output: Tensor, slope: Tensor | None, lr: float) -> None:
         grads = torch.autograd.grad(output, self._parameters, slope, allow_unused=True)
-        used = [(p, g) for p, g in zip(self._parameters, grads, strict=True) if g is not None]
-        norm = torch.nn.utils.get_total_norm(g._values() if g.is_sparse else g for _, g in used)
-        rate = -(self.max_step / norm).clamp_(max=lr)
-        for parameter, grad in used:
+        for parameter, grad in zip(self._parameters, grads, strict=True):
+            if grad is None:
+                continue
+            values = grad._values() if grad.is_sparse else grad
+            rate = -(self.max_step / values.norm(dim=-1, keepdim=True)).clamp_(max=lr)
             if grad.is_sparse:
-                _add_rows(parameter, grad._indices()[0], grad._values() * rate)
+                _add_rows(parameter, grad._indices()[0], values * rate)
             else:
-                parameter.addcmul_(grad, rate)
+                parameter.addcmul_(values, rate)
 
 
 def _add_rows(table: Tensor, rows: Tensor, values: Tensor) -> None:
