@@ -54,7 +54,7 @@ def measure(data: Data) -> Iterable[Row]:
     rowptr, col = pyg_csr(data)
     positions = POSITIONS.cuda()
     reads = random_reads(RandomWalker(data.edge_index, num_nodes=data.num_nodes))
-    yield {"work": "random reads", "ours": reads}
+    yield {"work": "random reads", "batch": "", "ours": reads}
 
     def walks(count: int, **options: Any) -> Row:
         walker = RandomWalker(data.edge_index, num_nodes=data.num_nodes, **options)

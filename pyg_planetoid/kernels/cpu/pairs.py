@@ -35,8 +35,9 @@ def pairs(
     out = np.empty(2 * count, np.int64), np.empty(count, np.float32), np.empty(count, np.bool_)
     args = *tables, starts, *labels, *rule, size, seed, offset, *out
     parallel_for(_pairs, count, *args, grain=_BLOCK)
-    fields = out[0].reshape(shape[0], 2, size), out[1].reshape(shape), out[2].reshape(shape)
-    return tuple(map(torch.from_numpy, fields))
+    pair_index = torch.from_numpy(out[0].reshape(shape[0], 2, size))
+    sign, from_labels = (torch.from_numpy(field.reshape(shape)) for field in out[1:])
+    return pair_index, sign, from_labels
 
 
 @jit
@@ -66,10 +67,8 @@ def _pairs(
                 labelled[k], chosen[0, num_graph] = False, k
                 num_graph += uint64(1)
 
-        graph_pairs, walks = (
-            chosen[0, :num_graph],
-            lane_of[: jobs[last - first - 1, _WALK] + uint64(1)],
-        )
+        graph_pairs = chosen[0, :num_graph]
+        walks = lane_of[: int64(jobs[last - first - 1, _WALK]) + 1]
         _plan_walks(jobs, graph_pairs, walk_length, window_size, walks, movers)
         _start_walks(rowptr, starts, seed, index // pairs_per_walk, walks, streams, path, movers[1])
         for step in range(1, walk_length):

@@ -34,7 +34,7 @@ def stream_of(seed: Any, index: Any) -> Any:
 @inline_function
 def below(bits: Any, bound: Any) -> Any:
     """An int64 in ``[0, bound)``, for a bound under 2**32: the top of ``bits * bound``."""
-    return _multiply_high(uint64(bits), uint64(bound))
+    return _multiply_high(uint64(bits), uint64(bound))  # type: ignore[call-arg]
 
 
 @inline_function
