@@ -12,6 +12,7 @@ from pyg_planetoid.nn.sparse_rows import SparseRows
 
 # A sparse column whose entries are more than this many times the usual size is scaled down.
 _OUTLIER = 4.0
+_FEW_COLUMNS = 64
 # From this many cells on, compressing a dense matrix of words is quicker than multiplying it.
 _WORTH_COMPRESSING = 50_000
 
@@ -49,6 +50,8 @@ class Features:
         if self.numbers is not None:
             if self.words is not None:
                 weight = F.embedding(self.columns, weight, sparse=sparse_grad)
+            # A few continuous columns cannot stand in for each other, as many can.
+            dropout *= len(weight) / (len(weight) + _FEW_COLUMNS)
             parts.append(drop(self.numbers.to(weight.dtype), dropout) @ weight)
         return sum(parts[1:], parts[0])
 

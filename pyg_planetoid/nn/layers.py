@@ -81,7 +81,13 @@ class InputLinear(torch.nn.Module):
 
 
 class Layers(torch.nn.ModuleList):
-    """``num_layers`` rectified layers of width ``channels``. With none, it returns its input."""
+    """``num_layers`` rectified layers of width ``channels``. With none, it returns its input.
+
+    Attributes:
+        slope: The activation's slope below 0. It is a buffer, since ``fit`` may choose it.
+    """
+
+    slope: Tensor
 
     def __init__(
         self,
@@ -98,9 +104,15 @@ class Layers(torch.nn.ModuleList):
             for depth in range(num_layers)
         )
         self.out_channels = channels if num_layers else in_channels
-        self.negative_slope = negative_slope
+        self._negative_slope = negative_slope
+        self.register_buffer("slope", torch.tensor([negative_slope]))
+
+    def reset_parameters(self) -> None:
+        self.slope.fill_(self._negative_slope)
+        for layer in self.children():
+            layer.reset_parameters()  # type: ignore[operator]
 
     def forward(self, x: Any) -> Tensor:
         for layer in self:
-            x = F.leaky_relu(layer(x), self.negative_slope)
+            x = F.prelu(layer(x), self.slope)
         return x

@@ -46,7 +46,7 @@ class PlanetoidI(PlanetoidModel):
         feature_layers: int = 0,
         embedding_layers: int = 0,
         dropout: float = 0.3,
-        negative_slope: float = 0.5,
+        negative_slope: float = 0.75,
         sparse: bool = False,
         encoder: torch.nn.Module | None = None,
     ) -> None:

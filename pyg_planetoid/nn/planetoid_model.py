@@ -54,8 +54,9 @@ class PlanetoidModel(torch.nn.Module):
         """Resets all learnable parameters, and what ``fit`` stored."""
         self.scaler.reset_parameters()
         self.multi_label.fill_(False)
-        for layer in self.linear_layers():
-            layer.reset_parameters()
+        for child in self.children():
+            if isinstance(child, Layers | InputLinear):
+                child.reset_parameters()
 
     def forward(
         self, x: Tensor | None = None, edge_index: Any = None, *, n_id: Tensor | None = None

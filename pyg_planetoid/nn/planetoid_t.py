@@ -35,7 +35,7 @@ class PlanetoidT(TransductiveModel):
         feature_layers: int = 1,
         embedding_layers: int = 1,
         dropout: float = 0.3,
-        negative_slope: float = 0.5,
+        negative_slope: float = 0.75,
         sparse: bool = False,
     ) -> None:
         super().__init__(

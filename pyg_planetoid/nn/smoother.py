@@ -34,6 +34,9 @@ class Smoothing:
         check_count("hops", self.hops, minimum=0)
         check_positive("label_weight", self.label_weight)
 
+    def at_most(self, hops: int) -> "Smoothing":
+        return replace(self, hops=min(self.hops, hops))
+
     def hop_weights(self) -> list[float]:
         going = [(1 - self.restart) ** hop for hop in range(self.hops + 1)]
         return [self.restart * share for share in going[:-1]] + going[-1:]
@@ -76,7 +79,9 @@ class GraphSmoother:
         """Smooths ``[N, C]`` probabilities, with the labels under ``train_mask`` put in first."""
         if probabilities.dim() != 2 or len(probabilities) != len(self._loops):
             shape = list(probabilities.shape)
-            raise ValueError(f"'probabilities' must have shape [{len(self._loops)}, C], got {shape}")
+            raise ValueError(
+                f"'probabilities' must have shape [{len(self._loops)}, C], got {shape}"
+            )
         if (y is None) != (train_mask is None):
             raise ValueError("'y' and 'train_mask' go together")
         labels = None if y is None else select_labels(y, train_mask, name="train_mask")

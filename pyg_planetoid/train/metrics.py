@@ -18,7 +18,7 @@ def node_scores(scores: Tensor, y: Tensor) -> Tensor:
     if y.dim() == 1:
         return (scores.argmax(dim=1) == y).float()
     ranked = y.gather(1, scores.argsort(dim=1, descending=True, stable=True))
-    counts = y.sum(dim=1)
+    counts = y.sum(dim=1, dtype=torch.float32)
     given = torch.arange(y.size(1), device=y.device) < counts[:, None]
     return (ranked * given).sum(dim=1) / counts.mean().clamp(min=1e-9)
 

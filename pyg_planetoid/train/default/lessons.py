@@ -16,14 +16,17 @@ from pyg_planetoid.train.default.settings import Settings
 from pyg_planetoid.train.default.student import Student
 from pyg_planetoid.train.default.teacher import Teacher
 
-_HOP_DECAY = 0.7
-_OWN = 0.4
-_SHARPEN = 4.0
-_START = 0.2
-_RAMP = 0.6
+_HOP_DECAY = 0.8  # of a node's share in its walk's mean, with each step from the start
+_OWN = 0.4  # the weight of a labelled node's own prediction, beside its walk's
+_SHARPEN = 4.0  # the power on the teacher's probabilities
+# The teacher's weight is 0 for the first share of training, and grows over the second.
+_START, _RAMP = 0.3, 0.5
 
 
 class Lesson(Protocol):
+    #: How many standard errors of gain it takes to go on training: more where steps cost more.
+    evidence: float
+
     def draw(self, steps: int, done: float) -> list[Tensor]:
         """Batches for ``steps`` steps, stacked; ``done`` is the share of training behind us."""
 
@@ -33,6 +36,8 @@ class Lesson(Protocol):
 
 class LabelLesson:
     """Cross-entropy on the labelled nodes, times ``strength``."""
+
+    evidence = 1.0
 
     def __init__(self, student: Student, labels: Labels, strength: float, batch_size: int) -> None:
         self.student, self.labels, self.strength = student, labels, strength
@@ -69,6 +74,8 @@ class ContextLesson:
     3. The pairs' nodes learn the teacher's smoothed predictions.
     """
 
+    evidence = 2.0
+
     def __init__(
         self,
         labelled: LabelLesson,
@@ -79,7 +86,14 @@ class ContextLesson:
     ) -> None:
         self._labelled, self._student, self._walker = labelled, labelled.student, walker
         self._teacher, self._referee, self._settings = teacher, referee, settings
-        self._sampler = context_sampler(walker, labelled.labels, settings)
+        self._sampler = ContextSampler(
+            walker,
+            labelled.labels if settings.graph_ratio < 1 else None,
+            positive_ratio=settings.positive_ratio,
+            graph_ratio=settings.graph_ratio,
+            walk_length=settings.walk_length,
+            window_size=settings.window_size,
+        )
         hops = torch.arange(settings.label_walk_length, device=walker.device)
         self._hop_weights = _HOP_DECAY**hops
 
@@ -90,7 +104,9 @@ class ContextLesson:
         walks = walks.unflatten(0, (steps, -1))
         shares = F.normalize(informed[walks] * self._hop_weights, p=1, dim=2)
 
-        pairs, sign, _ = self._sampler.sample_stacked(range(steps), settings.batch_size, check_seed(None))
+        pairs, sign, _ = self._sampler.sample_stacked(
+            range(steps), settings.batch_size, check_seed(None)
+        )
         pair_weights = informed[pairs].prod(dim=1) * (sign > 0)
         pairs = pairs.flatten(1)
         taught = self._targets(done)[pairs]
@@ -98,7 +114,7 @@ class ContextLesson:
         weights = [
             torch.full_like(starts, 1 / starts.size(1), dtype=torch.float32),
             torch.full_like(starts, _OWN / starts.size(1), dtype=torch.float32),
-            F.normalize(informed[pairs], p=1, dim=1) * settings.teacher_weight * ramp,
+            F.normalize(informed[pairs], p=1, dim=1) * (settings.teacher_weight or 0) * ramp,
         ]
         return [
             torch.cat([walks.flatten(1), pairs], dim=1),
@@ -137,21 +153,8 @@ class ContextLesson:
             return self._hop_weights.new_zeros(1, classes).expand(len(self._student.nodes), -1)
         logits = self._student.logits()
         if self._referee is not None and done >= _START:
-            self._teacher.choose(logits, self._referee)
-            self._referee = None
+            self._teacher.choose(logits, self._referee, keep_kind=True)
+            self._referee = None  # once is enough
         logits = self._teacher(logits)
         targets = logits.sigmoid() if labels.multi_label else (logits * _SHARPEN).softmax(dim=1)
         return targets.index_put_((labels.index,), labels.one_hot(classes))
-
-
-def context_sampler(
-    walker: RandomWalker, labels: Labels | None, settings: Settings
-) -> ContextSampler:
-    return ContextSampler(
-        walker,
-        labels if settings.graph_ratio < 1 else None,
-        positive_ratio=settings.positive_ratio,
-        graph_ratio=settings.graph_ratio,
-        walk_length=settings.walk_length,
-        window_size=settings.window_size,
-    )

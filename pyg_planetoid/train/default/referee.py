@@ -17,8 +17,7 @@ class Referee:
 
     A few hundred labels measure accuracy only to a point or two, and always taking the best
     candidate would chase that noise. So a candidate replaces the favourite only if it wins by
-    more than twice the standard error of their difference, or once where there is no real
-    favourite.
+    more than ``errors`` standard errors of their difference.
     """
 
     def __init__(self, labels: Labels) -> None:
@@ -30,16 +29,16 @@ class Referee:
         """For each of its nodes, how right ``[V, C]`` logits or probabilities are."""
         return node_scores(scores, self.labels.y)
 
-    def pick(self, marks: list[Tensor], favourite: int = 0, *, errors: float = 2.0) -> int:
+    def pick(self, marks: list[Tensor], favourite: int = 0, *, errors: float = 2) -> int:
         """The position of the candidate to take."""
         gains = torch.stack(marks) - marks[favourite]
-        error = gains.std(dim=1, correction=0) / math.sqrt(max(gains.size(1), 1))
-        margins = gains.mean(dim=1) - errors * error - _LEAST_GAIN
-        margins[favourite] = 0
-        return int(margins.nan_to_num(-1.0).argmax())
+        # McNemar's test: nodes on which two candidates agree are no evidence either way.
+        margins = gains.sum(dim=1) - errors * gains.norm(dim=1) - _LEAST_GAIN * gains.size(1)
+        best = int(margins.argmax())
+        return best if margins[best] > 0 else favourite
 
-    def beats(self, challenger: Tensor, favourite: Tensor) -> bool:
-        return self.pick([favourite, challenger]) == 1
+    def beats(self, challenger: Tensor, favourite: Tensor, *, errors: float = 2) -> bool:
+        return self.pick([favourite, challenger], errors=errors) == 1
 
 
 def hold_out(labels: Labels) -> tuple[Labels, Labels]:

@@ -1,27 +1,32 @@
 """The options of the default recipe."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from pyg_planetoid.inputs.numbers import check_count, check_positive, check_ratio
+from pyg_planetoid.nn.planetoid_i import PlanetoidI
+from pyg_planetoid.nn.planetoid_model import PlanetoidModel
 from pyg_planetoid.sampler.context import pair_rule
+from pyg_planetoid.sampler.graph import Graph
+
+_MAX_CONTEXT_WEIGHT = 25.0
 
 
 @dataclass(frozen=True)
 class Settings:
-    """What ``fit`` takes as options for a Planetoid model; docs/recipe.md explains them."""
+    """What ``fit`` takes as options for a Planetoid model; docs/recipe.md explains each."""
 
     steps: int | None = None
     batch_size: int = 256
     lr: float = 0.02
     weight_decay: float = 0.005
-    averaging: float = 0.1
+    averaging: bool = True
     use_graph: bool | None = None
-    label_walk_length: int = 4
-    context_weight: float = 20.0
+    label_walk_length: int = 6
+    context_weight: float | None = None
     temperature: float = 0.4
     spare_classmates: float = 0.8
-    teacher_weight: float = 0.8
+    teacher_weight: float | None = None
     smooth: bool = True
     calibrate: bool = True
     positive_ratio: float = 1.0
@@ -45,8 +50,23 @@ class Settings:
             check_count(name, getattr(self, name))
         for name in ("lr", "temperature"):
             check_positive(name, getattr(self, name))
-        for name in ("weight_decay", "context_weight", "teacher_weight"):
-            check_positive(name, getattr(self, name), or_zero=True)
-        for name in ("averaging", "spare_classmates"):
-            check_ratio(name, getattr(self, name))
+        check_positive("weight_decay", self.weight_decay, or_zero=True)
+        for name in ("context_weight", "teacher_weight"):
+            check_positive(name, getattr(self, name) or 0.0, or_zero=True)
+        check_ratio("spare_classmates", self.spare_classmates)
         pair_rule(self.positive_ratio, self.graph_ratio, self.walk_length, self.window_size, 1)
+
+    @property
+    def label_batch_size(self) -> int:
+        """Labelled nodes in a step that has no context to go with them."""
+        return 2 * self.batch_size
+
+    def for_graph(self, model: PlanetoidModel, graph: Graph) -> "Settings":
+        """Fills in the weights that were left open."""
+        context, teacher = self.context_weight, self.teacher_weight
+        if context is None:  # with few edges to a feature, the contrast would learn them by heart
+            widest = max(layer.in_channels for layer in model.linear_layers())
+            context = min(2.5 * graph.num_edges / widest, _MAX_CONTEXT_WEIGHT)
+        if teacher is None:  # PlanetoidI cannot store the teacher's answers, so it must learn them
+            teacher = 3.0 if isinstance(model, PlanetoidI) else 1.0
+        return replace(self, context_weight=context, teacher_weight=teacher)

@@ -6,7 +6,6 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from pyg_planetoid.train.default.settings import Settings
 from pyg_planetoid.train.default.student import Student
 
 _BETAS = (0.75, 0.99)
@@ -18,24 +17,28 @@ _WARM_UP = 2  # eager steps before capture, which compile kernels and create Ada
 class Stepper:
     """Calling it with a batch takes one step on ``loss`` and returns the loss."""
 
-    def __init__(self, student: Student, loss: Callable[..., Tensor], settings: Settings) -> None:
-        self._loss, self._decay, self._parameters = loss, settings.weight_decay, student.parameters
+    def __init__(
+        self, student: Student, loss: Callable[..., Tensor], lr: float, decay: float
+    ) -> None:
+        self._loss, self._decay, self._parameters = loss, decay, student.parameters
         trained = set(student.parameters)
         layers = student.model.linear_layers()
-        self._sparse = [layer.weight for layer in layers if layer.sparse_grad and layer.weight in trained]
+        self._sparse = [
+            layer.weight for layer in layers if layer.sparse_grad and layer.weight in trained
+        ]
         foreign = set() if student.encoder is None else set(student.encoder.parameters())
         own = trained - foreign - set(self._sparse)
         groups = [
             {"params": [p for p in student.parameters if p in own], "weight_decay": self._decay},
-            {"params": [p for p in student.parameters if p in foreign], "lr": settings.lr * _ENCODER_RATE},
+            {"params": [p for p in student.parameters if p in foreign], "lr": lr * _ENCODER_RATE},
         ]
         # Neither a sparse gradient nor a stranger's code can be captured: both may wait for the GPU.
         self._replays = student.nodes.is_cuda and not self._sparse and student.encoder is None
         self._optimizers: list[torch.optim.Optimizer] = [
-            torch.optim.Adam(groups, settings.lr, _BETAS, fused=True, capturable=self._replays)
+            torch.optim.Adam(groups, lr, _BETAS, fused=True, capturable=self._replays)
         ]
         if self._sparse:
-            self._optimizers.append(torch.optim.SparseAdam(self._sparse, settings.lr, _BETAS))
+            self._optimizers.append(torch.optim.SparseAdam(self._sparse, lr, _BETAS))
         self._taken = 0
         self._graph: torch.cuda.CUDAGraph | None = None
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from pyg_planetoid.nn.feature_scaler import Features
+from pyg_planetoid.nn.layers import Layers
 from pyg_planetoid.nn.planetoid_model import PlanetoidModel
 from pyg_planetoid.nn.transductive import TransductiveModel
 from pyg_planetoid.train.chunks import in_chunks
@@ -28,15 +29,20 @@ class Student:
         self.nodes = torch.arange(num_nodes, device=model.multi_label.device)
         self._table = model.table.detach() if isinstance(model, TransductiveModel) else None
         self._features_only = self._table is not None and not with_table
-        self.with_neighbours = with_table and inputs is not None
+        self.with_table = with_table
         self.informed = self._informed()
 
         self.encoder: torch.nn.Module | None = getattr(model, "encoder", None)
         skipped = ("table", "embedding_") if self._features_only else ("table",)
         state = model.state_dict(keep_vars=True)
-        self._state = [value for name, value in state.items() if not name.startswith((*skipped, "node_bias", "scaler."))]
+        self._state = [
+            value
+            for name, value in state.items()
+            if not name.startswith((*skipped, "node_bias", "scaler."))
+        ]
         self.parameters = list(dict.fromkeys(value for value in self._state if value.requires_grad))
         self._start = self.snapshot()
+        self._slopes = [child.slope for child in model.children() if isinstance(child, Layers)]
 
     def __call__(self, nodes: Tensor) -> tuple[Tensor, Tensor]:
         """The vectors that context should shape, and the logits."""
@@ -49,7 +55,9 @@ class Student:
         return hidden, sum(others, first)
 
     def logits(self, nodes: Tensor | None = None) -> Tensor:
-        return in_chunks(self.model, lambda rows: self(rows)[1], self.nodes if nodes is None else nodes)
+        return in_chunks(
+            self.model, lambda rows: self(rows)[1], self.nodes if nodes is None else nodes
+        )
 
     def hidden(self) -> Tensor:
         return in_chunks(self.model, lambda rows: self(rows)[0], self.nodes)
@@ -58,10 +66,15 @@ class Student:
         return [value.detach().clone() for value in self._state]
 
     @torch.no_grad()
-    def restore(self, snapshot: list[Tensor] | None = None) -> None:
-        """Goes back to ``snapshot``, by default to the untrained layers."""
-        for value, saved in zip(self._state, snapshot or self._start, strict=True):
+    def restore(self, snapshot: list[Tensor]) -> None:
+        for value, saved in zip(self._state, snapshot, strict=True):
             value.copy_(saved)
+
+    def restart(self, *, rectified: bool = False) -> None:
+        """Goes back to the untrained layers, with plain ReLUs if ``rectified``."""
+        self.restore(self._start)
+        for slope in self._slopes if rectified else []:
+            slope.zero_()
 
     def _informed(self) -> Tensor:
         """1 for nodes that have any input, and 0 for those of which the model can know nothing."""

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from pyg_planetoid.inputs.labels import Labels
 from pyg_planetoid.nn.smoother import GraphSmoother, Smoothing, shares_of, votes_of
+from pyg_planetoid.sampler.graph import Graph
 from pyg_planetoid.train.default.referee import Referee
 
 NO_SMOOTHING = Smoothing(restart=1.0, hops=0)
@@ -18,8 +19,16 @@ _CANDIDATES = [
         for label_weight in (2.0, 20.0, 200.0, 20_000.0)
     ),
 ]
-_SPREAD = 2.5
-_UNINFORMED = 1e-6
+_SPREAD = 1.5  # the standard deviation that logits are given before they vote
+_UNINFORMED = 1e-6  # the vote of a node with no features, which counts only where no other does
+
+
+def usual_smoothing(graph: Graph, *, has_features: bool) -> Smoothing:
+    """The favourite among the candidates."""
+    if not has_features:  # single predictions are weak, so it takes many
+        return Smoothing(0.03, 30, 20.0)
+    is_dense = graph.num_edges > 12 * graph.num_nodes  # a few hops then reach far enough
+    return Smoothing(0.5, 4) if is_dense else Smoothing(0.2, 10)
 
 
 class Teacher:
@@ -36,7 +45,6 @@ class Teacher:
         self, smoother: GraphSmoother, labels: Labels, informed: Tensor, smoothing: Smoothing
     ) -> None:
         self.smoother, self.labels, self.smoothing = smoother, labels, smoothing
-        self._favourite = smoothing
         self._weight = informed.clamp(min=_UNINFORMED)[:, None]
         self._label_hops: Tensor | None = None
 
@@ -47,20 +55,29 @@ class Teacher:
         shares = self.smoother.mean(self._votes(logits), self.labels, self.smoothing)
         return shares.logit(1e-6) if self.labels.multi_label else shares.clamp_(min=1e-12).log_()
 
-    def choose(self, logits: Tensor, referee: Referee) -> Tensor:
-        """Settles the smoothing, and returns its marks. One pass of hops serves all candidates."""
+    def choose(self, logits: Tensor, referee: Referee, *, keep_kind: bool = False) -> Tensor:
+        """Changes the smoothing if another is clearly better, and returns its marks.
+
+        With ``keep_kind`` it neither starts nor stops smoothing. One pass of hops serves all
+        candidates.
+        """
         votes = self._votes(logits).index_fill_(0, self.labels.index, 0)
         hops = self._hops_to(referee, votes)
         if self._label_hops is None:
             votes.zero_()[self.labels.index] = votes_of(self.labels.one_hot(logits.size(1)))
             self._label_hops = self._hops_to(referee, votes)
-        marks = []
-        for candidate in _CANDIDATES:
-            weights, count = logits.new_tensor(candidate.hop_weights()), candidate.hops + 1
-            reached = hops[:count].add(self._label_hops[:count], alpha=candidate.label_weight)
-            marks.append(referee.marks(shares_of(torch.tensordot(weights, reached, 1))))
-        best = referee.pick(marks, _CANDIDATES.index(self._favourite))
-        self.smoothing = _CANDIDATES[best]
+        candidates, marks = _CANDIDATES, []
+        if keep_kind:
+            candidates = candidates[:1] if self.smoothing == NO_SMOOTHING else candidates[1:]
+        for candidate in candidates:
+            weights = logits.new_tensor(candidate.hop_weights())
+            guessed, known = (
+                torch.tensordot(weights, part[: len(weights)], 1)
+                for part in (hops, self._label_hops)
+            )
+            marks.append(referee.marks(shares_of(guessed + known * candidate.label_weight)))
+        best = referee.pick(marks, candidates.index(self.smoothing))
+        self.smoothing = candidates[best]
         return marks[best]
 
     def _hops_to(self, referee: Referee, votes: Tensor) -> Tensor:
@@ -73,4 +90,7 @@ class Teacher:
         # Weight decay leaves logits at a scale that depends on the data, so set one.
         logits = logits - logits.mean(dim=1, keepdim=True)
         variance = (logits.square() * self._weight).mean() / self._weight.mean()
-        return votes_of((logits * _SPREAD / variance.sqrt().clamp(min=1e-12)).softmax(dim=1)) * self._weight
+        return (
+            votes_of((logits * _SPREAD / variance.sqrt().clamp(min=1e-12)).softmax(dim=1))
+            * self._weight
+        )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from pyg_planetoid.train.default.capacity import Capacity
 from pyg_planetoid.train.default.lessons import Lesson
 from pyg_planetoid.train.default.referee import Referee
 from pyg_planetoid.train.default.settings import Settings
@@ -16,7 +17,7 @@ from pyg_planetoid.train.run import Run
 _ROUNDS = 10
 _MIN_ROUND = 10  # steps
 _MAX_GROWTH = 8
-_AVERAGES_PER_ROUND = 4
+_AVERAGES_PER_ROUND, _AVERAGING_RATE = 4, 0.1
 
 
 class Checkpoint(NamedTuple):
@@ -30,22 +31,26 @@ class Checkpoint(NamedTuple):
 def train(
     student: Student,
     lesson: Lesson,
-    steps: int,
+    capacity: Capacity,
     referee: Referee | None,
     settings: Settings,
     run: Run,
 ) -> Checkpoint:
-    """Trains from the untrained layers, and leaves the student at the checkpoint that it returns.
+    """Trains the student afresh, and leaves it at the checkpoint that it returns.
 
     Training goes in rounds, each with its batches drawn at once. The checkpoint is a moving
     average of the weights: the last one, unless an earlier one is clearly better. Unless
-    ``settings`` fixes the steps, training goes on past ``steps`` while it still clearly gains.
+    ``settings`` fixes the steps, training goes on past the planned ones while it still clearly gains.
     """
-    student.restore()
-    stepper = Stepper(student, lesson.loss, settings)
+    student.restart(rectified=capacity.rectified)
+    steps, referee = (
+        settings.steps or capacity.steps,
+        referee if referee and referee.labels else None,
+    )
+    stepper = Stepper(student, lesson.loss, settings.lr, settings.weight_decay * capacity.decay)
     rounds = max(min(steps // _MIN_ROUND, _ROUNDS), 1)
     length = -(-steps // rounds)
-    average = _Average(student.parameters, settings.averaging)
+    average = _Average(student.parameters, _AVERAGING_RATE if settings.averaging else 1.0)
     marks: list[Tensor] = []
     best = last = Checkpoint([], student.informed[:0], 0)
     while True:
@@ -58,7 +63,11 @@ def train(
             run.history.iterations += length
             run.log(run.history.iterations, loss=loss)
             with average.swapped_in():
-                scored = best.marks if referee is None else referee.marks(student.logits(referee.labels.index))
+                scored = (
+                    best.marks
+                    if referee is None
+                    else referee.marks(student.logits(referee.labels.index))
+                )
                 last = Checkpoint(student.snapshot(), scored, last.steps + length)
             marks.append(scored)
             if referee is not None:
@@ -66,7 +75,9 @@ def train(
                 best = last if not best.steps or scored.mean() >= best.marks.mean() else best
         if referee is None or settings.steps or last.steps >= _MAX_GROWTH * steps:
             break
-        if not referee.beats(marks[-1], marks[max(len(marks) - 2 - rounds // 3, 0)]):
+        if not referee.beats(
+            marks[-1], marks[max(len(marks) - 2 - rounds // 3, 0)], errors=lesson.evidence
+        ):
             break
     if not loss.isfinite():
         raise ValueError("training diverged; lower 'lr', or look for NaN in the encoder's output")

@@ -42,7 +42,10 @@ def _fit(model: PlanetoidModel, task: Task, run: Run, **options: Any) -> None:
     model.multi_label.fill_(task.train.multi_label)
 
     # A lazy model takes its sizes from one row, and then starts like one that was given them.
-    with torch.no_grad(), torch.random.fork_rng([task.device] if task.device.type == "cuda" else []):
+    with (
+        torch.no_grad(),
+        torch.random.fork_rng([task.device] if task.device.type == "cuda" else []),
+    ):
         first = task.train.index[:1]
         model.eval().logits(None if inputs is None else inputs[first], first)
     for layer in model.linear_layers():
