@@ -1,7 +1,7 @@
 """Finds fake reviewers in a generated graph of reviewers and the products that they praise.
 
 Fake reviewers are paid to praise bad products, and praise some good ones as cover. Their accounts
-look only a little odd, and just 1% of the reviewers and products have been checked.
+look only a little odd, and just 2% of the reviewers and products have been checked.
 """
 
 import torch
@@ -48,10 +48,10 @@ for name in ("feat", "ica", "belief-prop"):
     fit(model, data)
     report(name, predict(model, data))
 
-# What is known of the trade can take the place of all labels and features.
+# A rough guess at who praises what can take the place of the features.
 psi = torch.zeros(4, 4)
-psi[:GOOD, GOOD:] = torch.tensor([[0.9, 0.1], [0.3, 0.7]]) / torch.tensor([0.8, 0.2])
+psi[:GOOD, GOOD:] = torch.tensor([[0.9, 0.1], [0.4, 0.6]])
 prior = torch.tensor([[0.8, 0.2, 0, 0], [0, 0, 0.8, 0.2]])[(~is_reviewer).long()]
-model = BeliefPropagation(psi=psi)
-report("belief-prop, no labels", model(None, data.edge_index, prior=prior))
+model = BeliefPropagation(psi=psi, balance=True)
+report("belief-prop, given psi", model(y, data.edge_index, data.train_mask, prior=prior))
 print(f"converged: {model.converged}, after {model.iterations} iterations")

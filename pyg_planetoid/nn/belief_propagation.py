@@ -37,6 +37,9 @@ class BeliefPropagation(CollectiveClassifier):
         psi: ``[C, C]``, not negative: how well a source's class (row) goes with a target's
             (column). ``None`` takes the one that ``fit`` found, or else estimates it in each call.
         use_features: Whether ``fit`` trains a classifier on ``data.x`` for the priors.
+        balance: Whether to divide messages by their mean over the graph, which keeps one class from
+            taking every node, and is not exact on trees. ``None`` is off, unless ``fit`` estimates
+            ψ and finds it better.
         damping: The share of its old logarithm that a message keeps in each iteration.
         max_iterations: The limit on iterations.
         tolerance: It has settled when no message would change by more than this, in bits.
@@ -44,6 +47,7 @@ class BeliefPropagation(CollectiveClassifier):
 
     fitted_psi: Tensor
     fitted_prior: Tensor
+    chosen_balance: Tensor
 
     def __init__(
         self,
@@ -51,6 +55,7 @@ class BeliefPropagation(CollectiveClassifier):
         *,
         psi: Tensor | Sequence[Sequence[float]] | None = None,
         use_features: bool = True,
+        balance: bool | None = None,
         damping: float = 0.2,
         max_iterations: int = 200,
         tolerance: float = 1e-4,
@@ -59,7 +64,7 @@ class BeliefPropagation(CollectiveClassifier):
         self.psi = None if psi is None else _check_psi(psi, out_channels)
         if self.psi is not None:
             self.out_channels = len(self.psi)
-        self.use_features = use_features
+        self.use_features, self.balance = use_features, balance
         self.damping = check_ratio("damping", damping)
         if self.damping == 1:
             raise ValueError("'damping' must be below 1, or no message would change")
@@ -67,11 +72,13 @@ class BeliefPropagation(CollectiveClassifier):
         self.scaler, self.local = FeatureScaler(), LinearClassifier()
         self.register_buffer("fitted_psi", torch.empty(0, dtype=torch.float64))
         self.register_buffer("fitted_prior", torch.empty(0, dtype=torch.float64))
+        self.register_buffer("chosen_balance", torch.tensor(False))
 
     def reset_parameters(self) -> None:
         super().reset_parameters()
         self.scaler.reset_parameters()
         self.local.reset_parameters()
+        self.chosen_balance.fill_(False)
         self.fitted_psi, self.fitted_prior = (self.fitted_psi.new_empty(0) for _ in range(2))
 
     def forward(
@@ -102,8 +109,15 @@ class BeliefPropagation(CollectiveClassifier):
         return self.infer(Pairs.of(edges), edges.num_nodes, labels, prior)
 
     @torch.no_grad()
-    def infer(self, pairs: Pairs, num_nodes: int, labels: Labels, prior: Tensor | None) -> Tensor:
-        """As :meth:`forward`, for a checked graph and labels."""
+    def infer(
+        self,
+        pairs: Pairs,
+        num_nodes: int,
+        labels: Labels,
+        prior: Tensor | None,
+        limit: int | None = None,
+    ) -> Tensor:
+        """As :meth:`forward`, for a checked graph and labels, in at most ``limit`` iterations."""
         if labels.multi_label:
             raise ValueError("belief propagation gives each node one class, but 'y' is multi-label")
         device = labels.y.device
@@ -113,18 +127,20 @@ class BeliefPropagation(CollectiveClassifier):
             prior = check_prior(prior, num_nodes, size).to(device, copy=True)
             size = prior.size(1)
         size = check_classes(labels, size)
+        if not len(psi):
+            affinity = estimate_affinity(pairs, labels, num_nodes, size, prior)
+            psi = neutral_potential(affinity, labels)
         if prior is None:
             shares = class_shares(labels, size)
             prior = (shares if self.psi is None else torch.ones_like(shares)).repeat(num_nodes, 1)
-        if not len(psi):
-            psi = neutral_potential(estimate_affinity(pairs, labels, num_nodes, size), labels)
 
         beliefs, self.converged, self.iterations = sum_product(
             pairs,
             clamp_labels(prior, labels),
             psi.to(device),
+            balance=bool(self.chosen_balance if self.balance is None else self.balance),
             damping=self.damping,
-            max_iterations=self.max_iterations,
+            max_iterations=min(limit or self.max_iterations, self.max_iterations),
             tolerance=self.tolerance,
         )
         return beliefs

@@ -10,21 +10,27 @@ from pyg_planetoid.nn.loopy import Pairs
 from pyg_planetoid.sampler.graph import Graph
 
 MAX_PATH_LENGTH = 3
+# The most edges whose priors are looked at.
+NUM_EDGES = 8192
 
 
 @torch.no_grad()
-def estimate_affinity(pairs: Pairs, labels: Labels, num_nodes: int, num_classes: int) -> Tensor:
+def estimate_affinity(
+    pairs: Pairs, labels: Labels, num_nodes: int, num_classes: int, prior: Tensor | None
+) -> Tensor:
     """Returns ``[C, C]`` log-odds that an edge leads from one class to another.
 
     Few labelled nodes are linked, so longer paths between them count too: if T holds the chances
-    that an edge leads from class to class, a path of l edges has the chances T^l. The result is
+    that an edge leads from class to class, a path of l edges has the chances T^l. So do edges
+    between unlabelled nodes, if an ``[N, C]`` prior tells something of their ends. The result is
     the most likely T, drawn toward a matrix that only tells like from unlike.
     """
     classes, y = labels.y.unique(return_inverse=True)
     counts = _path_counts(pairs, Labels(labels.index, y), num_nodes).cpu()
+    ends = _priors_at_ends(pairs, prior, classes).cpu()
     directed = not bool(pairs.mutual.all())
     # Paths of even length look the same whether like or unlike nodes link, so try both.
-    fits = [_most_likely(counts, directed, likeness) for likeness in (1.0, -1.0)]
+    fits = [_most_likely(counts, ends, directed, likeness) for likeness in (1.0, -1.0)]
     affinity = torch.zeros(num_classes, num_classes, device=y.device)
     affinity[classes[:, None], classes] = min(fits, key=lambda fit: fit[0])[1].to(affinity)
     return affinity
@@ -71,7 +77,17 @@ def _path_counts(pairs: Pairs, labels: Labels, num_nodes: int) -> Tensor:
     return torch.stack(counts)
 
 
-def _most_likely(counts: Tensor, directed: bool, likeness: float) -> tuple[float, Tensor]:
+def _priors_at_ends(pairs: Pairs, prior: Tensor | None, classes: Tensor) -> Tensor:
+    """``[2, S, C]``: the priors of the sources and targets of evenly spaced edges."""
+    if prior is None:
+        return torch.empty(2, 0, len(classes), dtype=torch.float64)
+    ends = prior[pairs.ends[:, :: 1 + len(pairs.mutual) // NUM_EDGES]][..., classes].double()
+    return torch.nn.functional.normalize(ends, p=1, dim=2, eps=1e-300).clamp(min=1e-12)
+
+
+def _most_likely(
+    counts: Tensor, ends: Tensor, directed: bool, likeness: float
+) -> tuple[float, Tensor]:
     size = counts.size(1)
     base = counts.sum(dim=(0, 1)).add(1).log()
     diagonal = counts.new_tensor(likeness, requires_grad=True)
@@ -89,7 +105,14 @@ def _most_likely(counts: Tensor, directed: bool, likeness: float) -> tuple[float
         logits = affinity()
         # Without evidence, like nodes are taken to link.
         loss = (diagonal - 1).square() / 18 + detail.square().sum() / 2
-        loss = loss - (counts[0] * (logits + base).log_softmax(dim=1)).sum()
+        log_chances = (logits + base).log_softmax(dim=1)
+        loss = loss - (counts[0] * log_chances).sum()
+        if ends.numel():
+            # How much likelier each edge is than one between a random source and a random target.
+            odds = (log_chances - base.log_softmax(dim=0)).exp()
+            sources, targets = ends[0] @ odds, ends[1]
+            by_chance = sources.mean(dim=0) @ targets.mean(dim=0)
+            loss = loss - ((sources * targets).sum(dim=1) / by_chance).log().sum()
         chances = step = ((logits + logits.t()) / 2 + base).softmax(dim=1)
         for count in counts[1:]:
             chances = chances @ step

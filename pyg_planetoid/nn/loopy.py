@@ -48,11 +48,15 @@ def sum_product(
     prior: Tensor,
     potential: Tensor,
     *,
+    balance: bool,
     damping: float,
     max_iterations: int,
     tolerance: float,
 ) -> tuple[Tensor, bool, int]:
-    """Returns the ``[N, C]`` beliefs, whether the messages settled, and the iterations run."""
+    """Returns the ``[N, C]`` beliefs, whether the messages settled, and the iterations run.
+
+    With ``balance``, messages are divided by their mean over the graph.
+    """
     beliefs = prior.new_zeros(prior.shape, dtype=torch.float32)
     classes = prior.any(dim=0).nonzero().view(-1)
     prior, potential = prior.t()[classes], potential[classes][:, classes].double()
@@ -60,12 +64,12 @@ def sum_product(
 
     # What a node of known class sends never changes, so one sweep settles its edges for good.
     settled = (prior.count_nonzero(dim=0) == 1)[pairs.ends].any(dim=0)
-    log_prior = _Messages(pairs[settled], log_prior, potential).sweep(damping=0.0).log_beliefs
+    log_prior = _Messages(pairs[settled], log_prior, potential).sweep().log_beliefs
 
     messages = _Messages(pairs[~settled], log_prior, potential)
     converged, iterations = False, 0
     while not converged and iterations < max_iterations:
-        converged = messages.sweep(damping).change <= tolerance
+        converged = messages.sweep(damping, balance).change <= tolerance
         iterations += 1
     beliefs[:, classes] = (messages.log_beliefs * math.log(2)).softmax(dim=0).t().float()
     return beliefs, converged, iterations
@@ -82,6 +86,7 @@ class _Messages:
         potential = (potential / potential.max().clamp(min=SMALLEST)).clamp(min=SMALLEST)
         dtype = torch.float64 if potential.min() < SHARP else torch.float32
         self.potentials = potential.to(dtype), (potential.sqrt() * potential.t().sqrt()).to(dtype)
+        self.least = float(potential.min()) / len(potential)
         num_mutual = int(pairs.mutual.sum())
         self.sizes = [len(pairs.mutual) - num_mutual, num_mutual] * 2
         self.receiver = pairs.ends.reshape(1, -1).expand(len(potential), -1)
@@ -91,7 +96,7 @@ class _Messages:
         self.scratch = self.values.new_empty(2, *self.values.shape)
         self.change = 0.0
 
-    def sweep(self, damping: float) -> "_Messages":
+    def sweep(self, damping: float = 0.0, balance: bool = False) -> "_Messages":
         """Updates all messages at once, and then the beliefs."""
         if self.values.numel() == 0:
             return self
@@ -106,6 +111,8 @@ class _Messages:
         for kind, psi in enumerate(self.potentials):
             torch.mm(psi.t(), senders[kind], out=receivers[kind + 2])
             torch.mm(psi, senders[kind + 2], out=receivers[kind])
+        if balance:
+            new.div_(new.sum(dim=0)).div_(new.mean(dim=1, keepdim=True)).clamp_(min=self.least)
         step = new.div_(new.sum(dim=0)).log2_().sub_(self.values)
         self.values.add_(step, alpha=1 - damping)
         self.change = float(torch.stack(step.aminmax()).abs().max())

@@ -108,6 +108,19 @@ def test_an_estimated_potential_beats_the_relational_classifier_where_unlike_nod
     assert accuracy(BeliefPropagation()(data.y, data.edge_index, data.train_mask), data) > 0.95
 
 
+def test_fit_balances_the_messages_where_one_class_would_take_over(device):
+    data = planted(3000, homophily=0.05, seed=1).to(device)
+    history = fit(model := build_model("belief-prop", data, use_features=False), data)
+    assert history.chosen["balance"] and accuracy(predict(model, data), data) > 0.8
+
+
+def test_priors_alone_can_show_that_unlike_nodes_link(device):
+    data = planted(1000, 2, homophily=0.05).to(device)
+    prior = (torch.eye(2, device=device)[data.y] + torch.randn(1000, 2, device=device)).softmax(1)
+    y = data.y.where(torch.arange(1000, device=device) < 2, -1)
+    assert accuracy(BeliefPropagation()(y, data.edge_index, prior=prior), data) > 0.95
+
+
 def test_estimates_the_direction_of_edges(device):
     data = planted()
     source = torch.randint(300, (1500,))

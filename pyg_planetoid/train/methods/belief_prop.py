@@ -1,10 +1,10 @@
 """Belief propagation through ``fit`` and ``predict``."""
 
+from functools import cache
 from typing import Any
 
 from torch import Tensor
 
-from pyg_planetoid.inputs.labels import Labels
 from pyg_planetoid.nn.belief_propagation import BeliefPropagation, check_prior
 from pyg_planetoid.nn.collective import check_classes
 from pyg_planetoid.nn.compatibility import estimate_affinity, neutral_potential
@@ -15,6 +15,16 @@ from pyg_planetoid.train.method import Method
 from pyg_planetoid.train.metrics import score
 from pyg_planetoid.train.run import Run
 from pyg_planetoid.train.task import Task
+
+# ψ is raised to the power "strength". A low one makes up for loops, which count evidence twice.
+ALTERNATIVES: tuple[dict[str, Any], ...] = (
+    {},
+    {"from_priors": False},
+    {"balance": True},
+    {"strength": 0.4},
+    {"strength": 2.0},
+)
+TRIAL_ITERATIONS = 40
 
 
 def build(task: Task, recipe: str, **options: Any) -> BeliefPropagation:
@@ -41,12 +51,8 @@ def fit(model: BeliefPropagation, task: Task, run: Run, *, prior: Tensor | None 
     prior = _prior(model, task)
 
     if model.psi is None:
-        affinity = estimate_affinity(pairs, task.train, task.num_nodes, num_classes)
-        model.fitted_psi = neutral_potential(affinity, task.train)
-    if model.psi is None and task.val is not None:
-        _choose_strength(model, task, task.val, run, pairs, prior, affinity)
-    else:
-        model.infer(pairs, task.num_nodes, task.train, prior)
+        _estimate_psi(model, task, run, pairs, prior, num_classes)
+    model.infer(pairs, task.num_nodes, task.train, prior)
     run.history.converged, run.history.iterations = model.converged, model.iterations
 
 
@@ -67,28 +73,38 @@ def _prior(model: BeliefPropagation, task: Task) -> Tensor | None:
     return model.local([model.scaler(task.x.to(model.fitted_prior.device))])
 
 
-def _choose_strength(
-    model: BeliefPropagation,
-    task: Task,
-    val: Labels,
-    run: Run,
-    pairs: Pairs,
-    prior: Tensor | None,
-    affinity: Tensor,
+def _estimate_psi(
+    model: BeliefPropagation, task: Task, run: Run, pairs: Pairs, prior: Tensor | None, size: int
 ) -> None:
-    """Raises ψ to the best power. A low one makes up for loops, which count evidence twice."""
-    trials: dict[float, tuple[float, Tensor, bool | None, int]] = {}
-    for step in run.steps(3, "Choosing the strength of ψ"):
-        strength = (1.0, 0.5, 2.0)[step]
-        if step == 2 and trials[0.5][0] > trials[1.0][0]:
-            strength = 0.25
-        model.fitted_psi = neutral_potential(strength * affinity, task.train)
-        beliefs = model.infer(pairs, task.num_nodes, task.train, prior)
-        value = float(score(beliefs[val.index], val.y))
-        trials[strength] = value, model.fitted_psi, model.converged, model.iterations
-        run.log(step, val_score=value)
-    run.history.chosen["strength"] = best = max(trials, key=lambda strength: trials[strength][0])
-    _, model.fitted_psi, model.converged, model.iterations = trials[best]
+    """Tries each of ``ALTERNATIVES`` in turn, and keeps those that validate better."""
+
+    @cache
+    def affinity(from_priors: bool) -> Tensor:
+        hints = prior if from_priors else None
+        return estimate_affinity(pairs, task.train, task.num_nodes, size, hints)
+
+    def apply(from_priors: bool, balance: bool, strength: float) -> None:
+        model.fitted_psi = neutral_potential(strength * affinity(from_priors), task.train)
+        model.chosen_balance.fill_(balance)
+
+    best: dict[str, Any] = {
+        "from_priors": prior is not None,
+        "balance": bool(model.balance),
+        "strength": 1.0,
+    }
+    if (val := task.val) is not None:
+        top = -1.0
+        for step in run.steps(len(ALTERNATIVES), "Choosing ψ"):
+            trial = best | ALTERNATIVES[step]
+            if step and (trial == best or model.balance not in (None, trial["balance"])):
+                continue
+            apply(**trial)
+            beliefs = model.infer(pairs, task.num_nodes, task.train, prior, TRIAL_ITERATIONS)
+            run.log(step, val_score=(value := float(score(beliefs[val.index], val.y))))
+            if value > top:
+                best, top = trial, value
+    apply(**best)
+    run.history.chosen.update(best)
 
 
 PROVIDES = {"belief-prop": Method(BeliefPropagation, build, fit, predict, multi_label=False)}
