@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs, allow-incomplete-defs
 """One step of skip-gram or GloVe. A node writes only its own row, so there are no atomics."""
 
 import torch

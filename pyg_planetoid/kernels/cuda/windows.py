@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs, allow-incomplete-defs
 """Draws each node's contexts from the windows around its visits in a batch of walks."""
 
 import torch
