@@ -30,7 +30,8 @@ PUBLISHED = Path(os.environ.get("PUBLISHED_ROOT", "data/as-published"))
 CORA = ["--edges", PUBLISHED / "cora/cora.cites", "--features", PUBLISHED / "cora/cora.content"]
 EMAIL = PUBLISHED / "email-eu-core/email-Eu-core.txt"
 
-# The work of PyG's examples/gcn.py: 16 hidden units, 200 epochs, and scores after each.
+# The work of PyG's examples/gcn.py: 16 hidden units, 200 epochs, and scores after each. Its
+# dropout on the dense input is left out, which makes it several times as fast.
 GCN = """
 import sys, torch
 from torch_geometric.datasets import Planetoid
@@ -43,7 +44,7 @@ first, second = (layer.parameters() for layer in model.convs)
 optimizer = torch.optim.Adam([{"params": first, "weight_decay": 5e-4}, {"params": second}], lr=0.01)
 for epoch in range(200):
     optimizer.zero_grad()
-    logits = model.train()(torch.nn.functional.dropout(data.x, 0.5), data.edge_index)
+    logits = model.train()(data.x, data.edge_index)
     torch.nn.functional.cross_entropy(logits[data.train_mask], data.y[data.train_mask]).backward()
     optimizer.step()
     with torch.no_grad():
@@ -52,7 +53,7 @@ for epoch in range(200):
 """
 
 
-def load(folder: Path, num_edges: int = 10_000_000, repeats: int = 5) -> None:
+def load(folder: Path, num_edges: int = 10_000_000, repeats: int = 3) -> None:
     rows, path, draw = [], folder / "edges.csv", np.random.default_rng(0)
     for num_nodes in (100_000, 1_000_000):
         names = pa.array([f"user_{i:x}" for i in draw.choice(10**9, num_nodes, replace=False)])
@@ -73,7 +74,7 @@ def load(folder: Path, num_edges: int = 10_000_000, repeats: int = 5) -> None:
             {"names": num_nodes, "reader": name, "seconds": taken, "ratio": taken / seconds[0]}
             for name, taken in zip(readers, seconds.tolist(), strict=True)
         ]
-    report("files_load", [row | {"pandas": pd.__version__} for row in rows])
+    report(f"files_load_pandas_{pd.__version__}", rows)
 
 
 def command(folder: Path, repeats: int = 3) -> None:
@@ -92,7 +93,7 @@ def command(folder: Path, repeats: int = 3) -> None:
             "--out",
             folder,
         ],
-        "PyG's GCN example": ["-c", GCN, root],
+        "PyG's GCN example, without input dropout": ["-c", GCN, root],
     }
     environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "kernels")}
 

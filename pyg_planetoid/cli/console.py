@@ -1,5 +1,7 @@
 """What a command tells its user: text or JSON, notes, and errors without a traceback."""
 
+import atexit
+import gc
 import json
 import re
 import warnings
@@ -35,7 +37,7 @@ def run(module: str, function: str, arguments: dict[str, Any]) -> None:
     """Calls a command's function with a console, and prints what it returns if JSON is wanted."""
     console = Console(arguments.pop("as_json"))
     try:
-        command = getattr(import_module(f"pyg_planetoid.cli.{module}"), function)
+        command = getattr(_import(f"pyg_planetoid.cli.{module}"), function)
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.filterwarnings("ignore", "Sparse (CSR|invariant)")
@@ -51,6 +53,17 @@ def run(module: str, function: str, arguments: dict[str, Any]) -> None:
         raise click.exceptions.Exit(1) from error
     if console.as_json:
         click.echo(json.dumps(result | {"notes": console.notes}))
+
+
+def _import(module: str) -> Any:
+    """Keeps the collector off the many objects that importing torch makes, none of them garbage."""
+    gc.disable()
+    try:
+        return import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
+        atexit.register(gc.unfreeze)  # Or Triton reports its objects as leaked.
 
 
 def _echo(text: str, err: bool = False) -> None:

@@ -38,6 +38,7 @@ def main() -> None:
 @click.option(
     "--folds",
     type=click.IntRange(0, 4),
+    metavar="N",
     default=1,
     help="How many quarters of the labels to hold out in turn for the estimate, at one fit each.",
 )

@@ -66,9 +66,7 @@ graph = _together(
     ),
 )
 
-seed = click.option(
-    "--seed", type=click.IntRange(0, 2**62), metavar="N", default=0, help="Fixes every draw."
-)
+seed = click.option("--seed", type=int, metavar="N", default=0, help="Fixes every draw.")
 
 common = _together(
     click.option("--device", default="cpu", metavar="NAME", help="cpu, cuda or cuda:N."),

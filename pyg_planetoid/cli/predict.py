@@ -29,7 +29,7 @@ def predict(
     loaded = open_model(model, target)
     if not method_named(name := name_of(loaded)).inductive:
         raise ValueError(
-            f"{model} holds a {name} model, which knows only the nodes that it was trained with "
+            f"the model in {model} is {name}, which knows only the nodes that it was trained with "
             "(their labels are in predictions.csv); to label new nodes from their features, "
             "train with --model planetoid-i"
         )

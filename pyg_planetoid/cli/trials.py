@@ -11,6 +11,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import index_to_mask
 
 from pyg_planetoid.inputs.labels import Labels, select_labels
+from pyg_planetoid.inputs.numbers import check_seed
 from pyg_planetoid.report.result import HeldOut
 from pyg_planetoid.report.scores import ENOUGH_LABELS
 from pyg_planetoid.train.api import build_model, fit, predict
@@ -77,7 +78,7 @@ def split_labels(data: Data) -> tuple[Labels, Labels | None]:
 
 def deal_folds(known: Labels, seed: int) -> list[Labels]:
     """Deals the labels, class by class, into quarters. The only label of a class is in none."""
-    order = torch.randperm(len(known), generator=torch.Generator().manual_seed(seed))
+    order = torch.randperm(len(known), generator=torch.Generator().manual_seed(check_seed(seed)))
     classes = known.y
     if known.multi_label:  # Each node counts for its rarest class.
         classes = (known.y / known.y.sum(dim=0).clamp(min=1)).argmax(dim=1)

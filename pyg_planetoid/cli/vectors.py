@@ -12,7 +12,7 @@ from pyg_planetoid.cli.console import Console
 from pyg_planetoid.cli.source import open_device, open_graph, open_model, tensors_on
 from pyg_planetoid.io.paths import check_writable
 from pyg_planetoid.io.read_graph import read_features
-from pyg_planetoid.io.table import preview
+from pyg_planetoid.io.table import preview, warn
 from pyg_planetoid.io.vectors import as_word, format_of, read_vectors, write_vectors
 from pyg_planetoid.nn.nearest import nearest_neighbors
 from pyg_planetoid.train.api import build_model, fit
@@ -92,6 +92,8 @@ def _saved_vectors(
             raise ValueError(f"{name} computes vectors from features; give --features FILE")
         new = read_features(features, model, encoding=encoding)
         names, x = new.node_names, new.x.to(device)
+    elif features is not None:
+        warn(f"{features} is not used, since {name} computes no vectors from features")
     if (z := vectors_of(model, x)) is None:
         raise ValueError(f"{name} has no vectors; learn some from the graph with --edges FILE")
     return names or list(map(str, range(len(z)))), z

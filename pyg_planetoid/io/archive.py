@@ -65,8 +65,9 @@ def _unpack_sparse(path: Path, arrays: dict[str, Any]) -> None:
     """Reads CSR features, and the adjacency matrix that ``scipy.sparse.save_npz`` writes."""
     if "x_data" in arrays:
         row = np.arange(len(arrays["x_indptr"]) - 1).repeat(np.diff(arrays["x_indptr"]))
-        entries = np.stack([row, arrays["x_indices"]]), arrays["x_data"], arrays["x_shape"].tolist()
-        arrays["x"] = as_features(torch.sparse_coo_tensor(*entries, check_invariants=True))
+        index = torch.from_numpy(np.stack([row, arrays["x_indices"]]))
+        values, shape = arrays["x_data"], arrays["x_shape"].tolist()
+        arrays["x"] = torch.sparse_coo_tensor(index, values, shape, check_invariants=True)
     if "format" in arrays:
         from scipy.sparse import load_npz
 

@@ -83,7 +83,9 @@ def _check_header(table: Table, edges: EdgeList, source: int, target: int) -> No
     """Looks for a header that has passed for an edge."""
     if table.header:
         first, second = (pc.index(edges.names, table.header[c]).as_py() for c in (source, target))
-        if first >= 0 and len(rows := np.flatnonzero(([first, second] == edges.ends.T).all(1))):
+        if first >= 0 and len(
+            rows := np.flatnonzero(np.equal(edges.ends.T, [first, second]).all(1))
+        ):
             raise table.error(rows[0], "the header stands here again; remove it")
     elif len(table) > 4:
         pair = edges.names.take(edges.ends[:, 0]).to_pylist()

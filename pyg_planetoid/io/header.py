@@ -6,12 +6,12 @@ from collections.abc import Callable, Container, Sequence
 
 from pyg_planetoid.io.cells import MISSING, is_number
 
-SOURCE = ("source", "src", "from", "citing", "sender", "follower", "origin", "head")
-TARGET = ("target", "dst", "dest", "destination", "to", "cited", "receiver", "recipient")
-TARGET += ("followee", "followed", "tail", "tgt")
-WEIGHT = ("weight", "weights", "edgeweight", "strength", "count", "value", "w")
-NAME = ("id", "node", "nodes", "vertex", "name", "user", "paper", "key")
-CLASS = ("label", "labels", "class", "classes", "category", "group", "community", "target")
+SOURCE = ["source", "src", "from", "citing", "sender", "follower", "origin", "head"]
+TARGET = ["target", "tgt", "dst", "dest", "destination", "to", "cited", "receiver", "recipient"]
+TARGET += ["followee", "followed", "tail"]
+WEIGHT = ["weight", "weights", "edgeweight", "strength", "count", "value", "w"]
+NAME = ["id", "node", "nodes", "vertex", "name", "user", "paper", "key"]
+CLASS = ["label", "labels", "class", "classes", "category", "group", "community", "target"]
 
 MAX_TITLE_ROWS = 20
 
@@ -41,9 +41,10 @@ def names_ends(row: Sequence[str]) -> bool:
     return bool(re.fullmatch(r"([^\W\d]{2,})(1 \1[2]|a \1b)", pair))
 
 
-def names_nodes(row: Sequence[str]) -> bool:
-    """Whether ``row`` calls a column something like node or label."""
-    return len(row) > 1 and bool(columns_called(row, NAME + CLASS))
+def names_nodes(row: Sequence[str], expected: Sequence[str] = ()) -> bool:
+    """Whether ``row`` calls a column something like node or label, or by an ``expected`` name."""
+    words = [word(name) for name in expected if _is_text(name)][:10]
+    return len(row) > 1 and bool(columns_called(row, NAME + CLASS + words))
 
 
 def find_header(
@@ -51,8 +52,8 @@ def find_header(
 ) -> int | None:
     """Returns the position of the header among the first rows of a file.
 
-    A header has ``known`` words, or stands as text above numbers. A row that starts with one of
-    ``nodes``, or looks like the rows below it, is data.
+    A header has ``known`` words, or stands as text above numbers or above ``nodes``. A row that
+    starts with a node, or looks like the rows below it, is data.
     """
     named = typed = None
     only_titles = True
@@ -64,8 +65,8 @@ def find_header(
         if len(row) >= width - 1 and known(row) and not _recurs(row, body):
             if named is None or (at == named + 1 and row != rows[named]):
                 named = at
-        elif only_titles and full and _tops_numbers(row, body) and not _recurs(row, body):
-            typed = at
+        elif only_titles and full and not _recurs(row, body):
+            typed = at if _tops_numbers(row, body) or _tops_nodes(row, body, nodes) else None
         only_titles &= not full
         if not only_titles and any(map(is_number, row[:1])):
             break
@@ -90,6 +91,14 @@ def _tops_numbers(row: list[str], body: list[list[str]]) -> bool:
         if _is_text(cell) and any(map(is_number, below)) and not any(map(_is_text, below)):
             return True
     return False
+
+
+def _tops_nodes(row: list[str], body: list[list[str]], nodes: Container[str]) -> bool:
+    """Whether ``row`` has a class of its own, above nodes whose classes repeat."""
+    classes = [other[-1] for other in body]
+    repeat = len(classes) >= 10 or 0 < 2 * len(set(classes)) <= len(classes)
+    unlike = all(map(_is_text, row)) and row[-1] not in classes
+    return repeat and unlike and all(other[0] in nodes for other in body[:3])
 
 
 def _is_text(cell: str) -> bool:

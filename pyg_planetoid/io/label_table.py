@@ -27,12 +27,11 @@ class KnownLabels:
     class_names: list[str]
 
     def y(self, num_nodes: int, multi_label: bool) -> Tensor:
+        y = np.full([num_nodes, len(self.class_names)] if multi_label else [num_nodes], -1)
         if multi_label:
-            y = np.full((num_nodes, len(self.class_names)), -1)
             y[self.nodes] = 0
             y[self.nodes, self.classes] = 1
         else:
-            y = np.full(num_nodes, -1)
             y[self.nodes] = self.classes
         return torch.from_numpy(y).long()
 

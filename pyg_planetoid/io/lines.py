@@ -101,7 +101,7 @@ def sniff(file: TextFile) -> tuple[TextFile, list[Row]]:
         return count if separator else count / 2
 
     file = replace(file, separator=max(SEPARATORS, key=evenness))
-    tagged = [line for line in lines if line.lstrip().startswith("#")]
+    tagged = [line for line in lines if line[0] == "#" and len(line.split(file.separator)) > 1]
     second_cells = (cell for line in lines for cell in line.split(file.separator, 2)[1:2])
     elsewhere = any(re.match(r"\s*#\w", cell) for cell in second_cells)
     if elsewhere or 2 * len(tagged) > len(lines):

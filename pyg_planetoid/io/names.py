@@ -66,7 +66,8 @@ def _add(slots: np.ndarray, cells: pa.Array, count: int, numbers: np.ndarray) ->
     args = bounds - bounds[0], words, slots, prints, numbers
     parallel_for(_look_up, len(cells), *args, grain=4096)
     missed = np.flatnonzero(numbers < 0)
-    return cells.take(missed[: _insert(slots, prints, missed, count, numbers)])
+    found = _insert(slots, prints, missed, count, numbers)
+    return cells.take(missed[:found]) if found else cells[:0]
 
 
 @jit

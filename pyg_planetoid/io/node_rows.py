@@ -1,5 +1,6 @@
 """Which node each row of a label or feature table is about."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,14 +53,9 @@ class Nodes:
     def __contains__(self, name: object) -> bool:
         return pc.index(self.names, name).as_py() >= 0
 
-    def read(self, path: Path, encoding: str) -> NodeRows:
+    def read(self, path: Path, encoding: str, expected: Sequence[str] = ()) -> NodeRows:
         hashtags = bool(pc.any(pc.starts_with(self.names, "#")).as_py())
-        table = node_table(path, encoding, self, hashtags)
-        if len(table.columns) < 2:
-            raise ValueError(
-                f"{path} needs the nodes' names and at least one more column, with commas, "
-                "semicolons, tabs or spaces between them"
-            )
+        table = node_table(path, encoding, self, hashtags, expected)
         candidates = dict.fromkeys([*columns_called(table.header, NAME), 0])
         column, nodes, names = max(
             ((column, *self._number(table, column)) for column in candidates),
@@ -67,6 +63,11 @@ class Nodes:
         )
         check_names(table, nodes, names, "the node's name is missing")
         rows = NodeRows(table, column, nodes)
+        if not rows.others:
+            raise ValueError(
+                f"{path} needs the nodes' names and at least one more column, with commas, "
+                "semicolons, tabs or spaces between them"
+            )
         if self._linked:
             self._check_overlap(rows, names)
         self.names = names

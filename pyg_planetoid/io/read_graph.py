@@ -99,9 +99,10 @@ def read_features(features: PathLike, model: Any, *, encoding: str = "utf-8") ->
     Columns are matched by name with those that the model was trained on, and others are ignored.
     For a model that was not trained from a table, they are numbers in the order of its ``x``.
     """
-    nodes = Nodes()
-    rows = nodes.read(existing_file("features", features), encoding)
-    feature_encoding = getattr(model, "feature_encoding", None) or {
+    nodes, saved = Nodes(), getattr(model, "feature_encoding", None)
+    expected = [column["name"] for column in saved["columns"]] if saved else []
+    rows = nodes.read(existing_file("features", features), encoding, expected)
+    feature_encoding = saved or {
         "columns": [{"name": rows.table.title(c), "kind": "number", "fill": 0} for c in rows.others]
     }
     x = apply_encoding(rows, feature_encoding, len(nodes))

@@ -1,7 +1,8 @@
 """Opens a user's file as a table, whatever its format."""
 
 import codecs
-from collections.abc import Container
+from collections.abc import Container, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,13 +37,16 @@ def edge_table(path: Path, encoding: str) -> Table:
     return read_text_table(_text_file(path, encoding), names_ends)
 
 
-def node_table(path: Path, encoding: str, nodes: Container[str], hashtags: bool) -> Table:
-    """A table with a row for each node. ``nodes`` are the names known so far."""
+def node_table(
+    path: Path, encoding: str, nodes: Container[str], hashtags: bool, expected: Sequence[str]
+) -> Table:
+    """A table with a row for each node. ``nodes`` and ``expected`` help to find its header."""
     if suffix(path) in (".parquet", ".pq"):
         return _parquet(path)
     if suffix(path) == ".graphml":
         return graphml_tables(path)[0]
-    return read_text_table(_text_file(path, encoding, hashtags), names_nodes, nodes)
+    known = partial(names_nodes, expected=expected)
+    return read_text_table(_text_file(path, encoding, hashtags), known, nodes)
 
 
 def graphml_tables(path: Path) -> tuple[Table, Table]:

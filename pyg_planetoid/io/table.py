@@ -50,6 +50,8 @@ class Table:
             if not pa.types.is_nested(column.type):
                 columns[name.removeprefix("__index_level_0__")] = column
                 continue
+            if not hasattr(column.type, "value_type"):
+                raise ValueError(f"{path}: column {name!r} holds records; flatten or drop it")
             lengths = pc.list_value_length(column).unique().to_pylist()
             if len(lengths) != 1 or not lengths[0]:
                 raise ValueError(f"{path}: the lists in column {name!r} differ in length")

@@ -11,7 +11,7 @@ import pyarrow.csv
 from pyg_planetoid.io.cells import bytes_of
 from pyg_planetoid.io.header import find_header
 from pyg_planetoid.io.lines import Row, TextFile, common_width, is_remark, sniff
-from pyg_planetoid.io.table import Table, warn
+from pyg_planetoid.io.table import Table, preview, warn
 
 
 def read_text_table(
@@ -54,8 +54,8 @@ def _find_start(
     if at is not None:
         if any(len(row) == width and all(row) for row in rows[:at]):
             warn(f"{file.path}: skipped what stands above the header in line {sample[at][0]}")
-        if not known(rows[at]) and len(rows) < 10:
-            warn(f"{file.path}: took line {sample[at][0]} for a header")
+        if not known(rows[at]):
+            warn(f"{file.path}: took line {sample[at][0]} for a header: {preview(rows[at], 3)}")
         return rows[at], at + 1
 
     def is_title(row: list[str]) -> bool:

@@ -71,15 +71,15 @@ def test_held_out_labels_are_hidden_and_the_final_fit_sees_all(cli, files, monke
     assert torch.equal(torch.stack(folds).sum(dim=0), 3 * final)
 
 
-def test_one_seed_gives_one_result(cli, files, run):
-    cli.json("train", *files.all)
+def test_one_seed_gives_one_result_whatever_is_held_out(cli, files, run):
+    cli.json("train", *files.all, "--folds", 0)
     assert read_rows(Path("run/predictions.csv")) == read_rows(run[0] / "predictions.csv")
 
 
 def test_multi_label(cli, files):
     truth = {n: "green;red" if c == "red" else c for n, c in files.truth.items()}
     labels = write_rows(Path("multi.csv"), [("node", "label"), *list(truth.items())[:45]])
-    cli.json("train", *files.all, "--labels", labels, "--multi-label")
+    cli.json("train", *files.all, "--labels", labels, "--multi-label", "--folds", 0)
     assert accuracy("run", truth) > 0.8
 
 

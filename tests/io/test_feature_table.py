@@ -90,7 +90,7 @@ def test_wide_features_stay_sparse(read):
 def test_new_rows_are_matched_by_column_name(read, write):
     data = read(EDGES, features=TABLE)
     model = SimpleNamespace(feature_encoding=json.loads(json.dumps(data.feature_encoding)))
-    text = f"About;extra;ID;TOWN;Age\n{TEXTS[0]} unseen;1;new;OSLO;\n;2;other;Rome;7\n"
+    text = f"Who;About;extra;TOWN;Age\nnew;{TEXTS[0]} unseen;1;OSLO;\nother;;2;Rome;7\n"
     with pytest.warns(UserWarning, match="knows no 'town' like 'rome'"):
         new = read_features(write("new.csv", text), model)
     assert new.node_names == ["new", "other"]

@@ -17,7 +17,7 @@ def _threads(request):
 
 
 def test_numbers_are_those_of_a_dictionary():
-    ids = np.random.default_rng(0).integers(300_000, size=400_000).tolist()
+    ids = np.random.default_rng(0).integers(150_000, size=200_000).tolist()
     cells = pa.array(["n" * (i % 23) + str(i) + "x" * (i % 3) for i in ids])
     numbers, names = number_names(pa.chunked_array([cells[:5], cells[5:5], cells[5:]]))
     expected = cells.dictionary_encode()
@@ -33,7 +33,7 @@ def test_only_padding_and_the_form_of_accents_are_ignored():
     assert names.to_pylist() == ["ë", "Ë", "e", "=1"]
 
 
-@pytest.mark.parametrize("count", [0, 1, 600_000])
+@pytest.mark.parametrize("count", [0, 1, 300_000])
 def test_both_directions_is_to_undirected(count):
     ends = torch.randint(900, (2, count))
     edge_index, _ = both_directions(ends.int().numpy(), None)

@@ -46,7 +46,6 @@ def test_gephi(read):
         "Our own labels\n\nid team\na red\nb   blue\nc red\nd\n",
         "label\tname\tremarks\nred\ta\t\nblue\tb\tsure\nred\tc\t\n",
         "d,\na,red\nb,blue\nc,red\n",
-        ",team\na,red\nb,blue\nc,red\n",
         ",node,team\n0,a,red\n1,b,blue\n2,c,red\n",
         "id,name,class\n1,a,red\n2,b,blue\n3,c,red\n",
     ],
@@ -55,6 +54,12 @@ def test_ways_to_write_labels(read, text):
     data = read(EDGES, labels=text)
     assert labels_by_name(data) == LABELS
     assert (data.num_nodes, data.class_names) == (4, ["blue", "red"])
+
+
+@pytest.mark.parametrize("header", ["Person,Team", ",team"])
+def test_a_header_in_other_words(read, header):
+    data = read(EDGES, labels=f"{header}\na,red\nb,blue\nc,red\nd,blue\n", note="for a header")
+    assert labels_by_name(data) == LABELS | {"d": "blue"}
 
 
 def test_a_node_in_no_edge_is_kept(read):
