@@ -41,7 +41,7 @@ class PaperSettings:
     batch_size: int = 200
     context_batch_size: int
     pretrain_steps: int
-    iterations: int = 50
+    iterations: int
     supervised_steps: int
     context_steps: int = 1
     lr: float
@@ -83,7 +83,9 @@ def paper_settings(model: PlanetoidModel, task: Task, **options: Any) -> PaperSe
         "graph_ratio": graph_ratio,
         "context_batch_size": size,
         "pretrain_steps": -(-triples // size),
-        "supervised_steps": max(10, len(task.train) // 1000),  # about ten epochs in all
+        # Few labels are soon overfitted, so with none to validate on, training stops early.
+        "iterations": max(3, task.num_classes // 16) if task.val is None else 50,
+        "supervised_steps": max(10, len(task.train) // 1000),
         "lr": lr,
         "feature_lr": feature_lr,
         "context_lr": context_lr,
