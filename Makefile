@@ -1,0 +1,38 @@
+# Each target first installs what it needs into VENV, with plain pip.
+PYTHON ?= python3
+VENV ?= .venv
+PYTEST_ARGS ?=
+
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt
+
+.PHONY: demo test lint torch
+
+demo: $(VENV)/.package
+	$(BIN)/python examples/demo.py
+
+# Two processes of one thread each. A test that needs more threads sets them itself.
+test: $(VENV)/.extra-test
+	OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 $(PYTEST_ARGS)
+
+lint: $(VENV)/.extra-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# torch goes in first and alone, so that no other requirement picks its build.
+torch: $(VENV)/.torch
+
+$(VENV)/.torch: constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed; name one with: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) torch
+	touch $@
+
+$(VENV)/.package: $(VENV)/.torch pyproject.toml
+	$(INSTALL) -e .
+	touch $@
+
+$(VENV)/.extra-test $(VENV)/.extra-lint: $(VENV)/.extra-%: $(VENV)/.torch pyproject.toml
+	$(INSTALL) -e '.[$*]'
+	touch $@
