@@ -4,6 +4,7 @@ from .io.saved_model import save as save
 from .loader.context_loader import PlanetoidContextLoader as PlanetoidContextLoader
 from .nn.belief_propagation import BeliefPropagation as BeliefPropagation
 from .nn.context_loss import context_loss as context_loss
+from .nn.contrast_loss import contrast_loss as contrast_loss
 from .nn.deep_walk import DeepWalk as DeepWalk
 from .nn.graph_glove import GraphGloVe as GraphGloVe
 from .nn.iterative_classifier import IterativeClassifier as IterativeClassifier
@@ -13,6 +14,8 @@ from .nn.planetoid_g import PlanetoidG as PlanetoidG
 from .nn.planetoid_i import PlanetoidI as PlanetoidI
 from .nn.planetoid_t import PlanetoidT as PlanetoidT
 from .nn.relational_classifier import RelationalClassifier as RelationalClassifier
+from .nn.smoother import GraphSmoother as GraphSmoother
+from .nn.smoother import Smoothing as Smoothing
 from .sampler.context import Context as Context
 from .sampler.walker import RandomWalker as RandomWalker
 from .train.api import build_model as build_model

@@ -10,9 +10,9 @@ from torch.nn import functional as F
 from pyg_planetoid.inputs.features import as_features
 from pyg_planetoid.nn.sparse_rows import SparseRows
 
+_MOSTLY, _NARROW = 0.9, 32
 # A sparse column whose entries are more than this many times the usual size is scaled down.
 _OUTLIER = 4.0
-_FEW_COLUMNS = 64
 # From this many cells on, compressing a dense matrix of words is quicker than multiplying it.
 _WORTH_COMPRESSING = 50_000
 
@@ -22,7 +22,7 @@ class Features:
     """Scaled features in two blocks, either of which may be missing.
 
     Attributes:
-        words: ``[R, F]``, the columns that are mostly 0. The others are 0 here.
+        words: ``[R, F]``, the sparse columns. The others are 0 here.
         numbers: ``[R, K]``, the continuous columns.
         columns: ``[K]``, where those stand among the ``F``.
         width: ``F``.
@@ -40,6 +40,14 @@ class Features:
         numbers = None if self.numbers is None else self.numbers[rows]
         return Features(words, numbers, self.columns, self.width)
 
+    @property
+    def entries_per_row(self) -> float:
+        """How many values the mean row holds."""
+        count = self.columns.numel()
+        if isinstance(self.words, SparseRows):
+            return count + int(self.words.value.count_nonzero()) / (len(self.words.rowptr) - 1)
+        return count if self.words is None else self.width
+
     def matmul(self, weight: Tensor, *, dropout: float = 0.0, sparse_grad: bool = False) -> Tensor:
         """The ``[R, H]`` product with ``[F, H]`` weights; see :meth:`SparseRows.matmul`."""
         parts = []
@@ -51,7 +59,7 @@ class Features:
             if self.words is not None:
                 weight = F.embedding(self.columns, weight, sparse=sparse_grad)
             # A few continuous columns cannot stand in for each other, as many can.
-            dropout *= len(weight) / (len(weight) + _FEW_COLUMNS)
+            dropout *= len(weight) / (len(weight) + 2 * _NARROW)
             parts.append(drop(self.numbers.to(weight.dtype), dropout) @ weight)
         return sum(parts[1:], parts[0])
 
@@ -64,9 +72,9 @@ def drop(x: Tensor, rate: float) -> Tensor:
 class FeatureScaler(torch.nn.Module):
     """Standardises continuous columns, and L2-normalises each row over the sparse ones.
 
-    A column is continuous if it is not 0 in more than half of the rows that hold anything. The
-    two blocks share a row's unit length by how many entries each has in the mean row. Before
-    :meth:`fit`, every column counts as sparse.
+    A column is continuous if it is not 0 in over 90% of the rows that hold anything, or if there
+    are at most 32 columns. The two blocks share a row's unit length by how many entries each has
+    in the mean row. Before :meth:`fit`, every column counts as sparse.
     """
 
     scale: Tensor
@@ -96,7 +104,7 @@ class FeatureScaler(torch.nn.Module):
         held = replace(entries, value=entries.value.ne(0).float())
         counts, filled = held.column_sums().round(), held.row_sums() > 0
         num_rows = filled.sum().clamp(min=1)
-        continuous = 2 * counts > num_rows
+        continuous = counts > (_MOSTLY * num_rows if x.size(1) > _NARROW else 0)
         sparse = (counts > 0) & ~continuous
 
         size = replace(entries, value=entries.value.abs()).column_sums() / counts.clamp(min=1)

@@ -54,6 +54,10 @@ class PlanetoidModel(torch.nn.Module):
         """Resets all learnable parameters, and what ``fit`` stored."""
         self.scaler.reset_parameters()
         self.multi_label.fill_(False)
+        self.reset_weights()
+
+    def reset_weights(self) -> None:
+        """Resets the layers and any table, but keeps what the scaler knows of the features."""
         for child in self.children():
             if isinstance(child, Layers | InputLinear):
                 child.reset_parameters()

@@ -30,8 +30,8 @@ class TransductiveModel(PlanetoidModel):
         self.register_buffer("node_bias", torch.empty(num_nodes, out_channels))
         self.reset_parameters()
 
-    def reset_parameters(self) -> None:
-        super().reset_parameters()
+    def reset_weights(self) -> None:
+        super().reset_weights()
         torch.nn.init.uniform_(self.table, -0.05, 0.05)
         self.node_bias.zero_()
 

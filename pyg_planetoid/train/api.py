@@ -70,9 +70,7 @@ def fit(
     before = {key: _copy(value) for key, value in model.state_dict(keep_vars=True).items()}
     try:
         with torch.random.fork_rng(gpus), torch.enable_grad():
-            torch.default_generator.manual_seed(run.seed)
-            for gpu in gpus:
-                torch.cuda.default_generators[gpu.index].manual_seed(run.seed)
+            run.seed_torch(task.device)
             model.reset_parameters()  # type: ignore[operator]
             method.fit(model.train(), task, run, **options)
     except (TypeError, ValueError):

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
@@ -37,6 +38,12 @@ class Run:
         self.history = History()
         self._progress = progress
         self._logged: list[tuple[str, int, Tensor | float]] = []
+
+    def seed_torch(self, device: torch.device) -> None:
+        """Seeds the generators of the CPU and of ``device``, which ``fit`` puts back afterwards."""
+        torch.default_generator.manual_seed(self.seed)
+        if device.type == "cuda":
+            torch.cuda.default_generators[device.index].manual_seed(self.seed)
 
     def steps(self, count: int, description: str) -> Iterable[int]:
         """``range(count)`` under a progress bar, which by default shows only on a terminal."""

@@ -87,7 +87,7 @@ class _Recipe:
 
     def _learn_labels(self) -> tuple[Capacity, Checkpoint]:
         """Learns from labels alone, and chooses how closely to fit them."""
-        options = capacities(self.task.train, self.settings.label_batch_size)
+        options = capacities(self.task.train, self.student.inputs, self.settings.label_batch_size)
         tried = [self._train_labels(self.labels, option, self.referee) for option in options]
         best = self.referee.pick([checkpoint.marks for checkpoint in tried])
         self.student.restore(tried[best].state)
@@ -98,7 +98,7 @@ class _Recipe:
         logits, informed = self.student.logits(), self.student.informed
         usual = usual_smoothing(self.walker.graph, has_features=self.student.inputs is not None)
         forced = self.settings.use_graph
-        agree = self._agreement(logits) > _LEAST_AGREEMENT if forced is None else forced
+        agree = not self._neighbours_disagree(logits) if forced is None else forced
         teacher = Teacher(self.smoother, self.labels, informed, usual if agree else NO_SMOOTHING)
         marks = teacher.choose(logits, self.referee, keep_kind=forced is not None)
         smoothing = teacher.smoothing
@@ -112,12 +112,15 @@ class _Recipe:
         teacher.smoothing = smoothing
         return teacher, marks
 
-    def _agreement(self, logits: Tensor) -> float:
-        """The correlation of predictions across edges. It needs no labels, so it is not noisy."""
+    def _neighbours_disagree(self, logits: Tensor) -> bool:
+        """Judges by the correlation of predictions across edges, which needs no labels."""
         informed = self.student.informed[:, None]
         centred = (logits - (logits * informed).sum(dim=0) / informed.sum()) * informed
         across = (centred * self.smoother.from_neighbours(centred)).sum()
-        return float(across / (centred.square() * self.smoother.from_neighbours(informed)).sum())
+        within = (centred.square() * self.smoother.from_neighbours(informed)).sum()
+        # With no held-out label to overrule it, only clear disagreement counts against the graph.
+        least = _LEAST_AGREEMENT if self.referee.labels else -_LEAST_AGREEMENT
+        return bool(across < least * within)
 
     def _learn_context(self, teacher: Teacher, capacity: Capacity, alone: Checkpoint) -> Checkpoint:
         """Trains on sampled context, and keeps that unless labels alone were clearly better."""

@@ -32,7 +32,7 @@ class Stepper:
             {"params": [p for p in student.parameters if p in own], "weight_decay": self._decay},
             {"params": [p for p in student.parameters if p in foreign], "lr": lr * _ENCODER_RATE},
         ]
-        # Neither a sparse gradient nor a stranger's code can be captured: both may wait for the GPU.
+        # Sparse gradients and a user's code may wait for the GPU, so they cannot be captured.
         self._replays = student.nodes.is_cuda and not self._sparse and student.encoder is None
         self._optimizers: list[torch.optim.Optimizer] = [
             torch.optim.Adam(groups, lr, _BETAS, fused=True, capturable=self._replays)

@@ -40,7 +40,7 @@ def train(
 
     Training goes in rounds, each with its batches drawn at once. The checkpoint is a moving
     average of the weights: the last one, unless an earlier one is clearly better. Unless
-    ``settings`` fixes the steps, training goes on past the planned ones while it still clearly gains.
+    ``settings`` fixes the steps, training goes past the plan while it still clearly gains.
     """
     student.restart(rectified=capacity.rectified)
     steps, referee = (

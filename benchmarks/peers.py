@@ -1,0 +1,93 @@
+"""The models that the default recipe is measured against, as PyG's examples train them."""
+
+from copy import copy
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torch_geometric.data import Data
+from torch_geometric.nn import GCNConv, LabelPropagation, Linear
+from torch_geometric.utils import to_torch_csr_tensor, to_undirected
+
+from pyg_planetoid.train.metrics import score
+
+
+class TwoLayers(torch.nn.Module):
+    """The GCN of PyG's ``examples/gcn.py``, or with ``graph=False`` the same as an MLP."""
+
+    def __init__(
+        self, in_channels: int, width: int, out_channels: int, graph: bool, cached: bool
+    ) -> None:
+        super().__init__()
+        layer = partial(GCNConv, cached=cached) if graph else Linear
+        self.first, self.second = layer(in_channels, width), layer(width, out_channels)
+        self.graph = graph
+
+    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        edges = [edge_index] if self.graph else []
+        if x.is_sparse:
+            values = F.dropout(x.values(), 0.5, self.training)
+            x = torch.sparse_coo_tensor(
+                x.indices(), values, x.shape, is_coalesced=True, check_invariants=False
+            )
+        else:
+            x = F.dropout(x, 0.5, self.training)
+        hidden = F.dropout(self.first(x, *edges).relu(), 0.5, self.training)
+        return self.second(hidden, *edges)
+
+
+def train_two_layers(
+    data: Data, x: Tensor, *, width: int = 16, graph: bool = True, select: bool = True
+) -> tuple[TwoLayers, Tensor]:
+    """200 epochs; returns the model and the probabilities of its best or last epoch."""
+    model = TwoLayers(
+        x.size(1),
+        width,
+        int(data.y.max()) + 1,
+        graph,
+        cached=data.edge_index.layout != torch.strided,
+    ).to(x.device)
+    groups = [
+        {"params": model.first.parameters(), "weight_decay": 5e-4},
+        {"params": model.second.parameters()},
+    ]
+    optimizer = torch.optim.Adam(groups, lr=0.01)
+    train, val = data.train_mask.nonzero()[:, 0], data.val_mask.nonzero()[:, 0]
+    best = -1.0
+    for epoch in range(200):
+        optimizer.zero_grad()
+        F.cross_entropy(model.train()(x, data.edge_index)[train], data.y[train]).backward()
+        optimizer.step()
+        if select or epoch == 199:
+            with torch.no_grad():
+                logits = model.eval()(x, data.edge_index)
+            if (found := float(score(logits[val], data.y[val]))) > best:
+                best, kept = found, logits
+    return model, kept.softmax(dim=1)
+
+
+def best_two_layers(data: Data, *, graph: bool) -> Tensor:
+    """At width 64, on raw or row-normalised features, whichever validates better."""
+    x, data = data.x.to_dense(), with_adjacency(data)
+    forms = [form if x.is_cuda else form.to_sparse() for form in (x, F.normalize(x, p=1))]
+    return _best([train_two_layers(data, x, width=64, graph=graph)[1] for x in forms], data)
+
+
+def best_label_propagation(data: Data) -> Tensor:
+    """On the undirected graph, with damping and depth chosen on validation."""
+    y = data.y.float() if data.y.dim() == 2 else F.one_hot(data.y.clamp(min=0)).float()
+    edges = to_undirected(data.edge_index, num_nodes=data.num_nodes)
+    grid = [(3, 0.5), (10, 0.5), (10, 0.9), (30, 0.9), (30, 0.99)]
+    return _best([LabelPropagation(*pair)(y, edges, data.train_mask) for pair in grid], data)
+
+
+def with_adjacency(data: Data) -> Data:
+    """The graph as a CSR matrix, on which the same GCN trains sooner."""
+    edges, data = to_undirected(data.edge_index, num_nodes=data.num_nodes), copy(data)
+    data.edge_index = to_torch_csr_tensor(edges, size=data.num_nodes)
+    return data
+
+
+def _best(candidates: list[Tensor], data: Data) -> Tensor:
+    return max(candidates, key=lambda out: score(out[data.val_mask], data.y[data.val_mask]))
