@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -55,12 +56,8 @@ class Numbers:
 
 def parse_numbers(cells: pa.ChunkedArray) -> Numbers:
     """Reads decimal points or commas, thousands, true and false, and ISO dates (as days)."""
-    try:
-        if not pa.types.is_temporal(cells.type):
-            values = pc.cast(cells, pa.float64(), safe=False).to_numpy()
-            return Numbers(values, np.flatnonzero(np.isinf(values)))
-    except pa.ArrowInvalid:
-        pass
+    if (values := _cast(cells)) is not None:
+        return Numbers(values, np.flatnonzero(np.isinf(values)))
     coded = pc.fill_null(cells.cast(pa.string()), "").combine_chunks().dictionary_encode()
     codes = coded.indices.to_numpy()
     texts = [_plain(text) for text in tidy(coded.dictionary).to_pylist()]
@@ -78,6 +75,17 @@ def parse_numbers(cells: pa.ChunkedArray) -> Numbers:
     numeric = 2 * (bad & ~dates).sum() <= filled.sum()
     problem = "is not a number or a date like 2024-01-31" if dates.any() else "is not a number"
     return Numbers(values, np.flatnonzero(bad), bool(numeric), problem)
+
+
+def _cast(cells: pa.ChunkedArray) -> np.ndarray | None:
+    """The quick way, for a column of plain numbers and empty cells."""
+    if pa.types.is_temporal(cells.type) or pa.types.is_binary(cells.type):
+        return None
+    with suppress(pa.ArrowInvalid):
+        return pc.cast(cells, pa.float64(), safe=False).to_numpy()
+    with suppress(pa.ArrowInvalid):
+        return pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.float64()).to_numpy()
+    return None
 
 
 def _plain(text: str) -> str:

@@ -87,8 +87,13 @@ def apply_encoding(rows: NodeRows, encoding: dict[str, Any], num_nodes: int) -> 
 
 def _numbers(table: Table, column: int, kinds: dict[int, str]) -> Any:
     """The column's values, or ``None`` if they are not meant as numbers."""
-    numbers = parse_numbers(table.columns[column])
-    if not numbers.numeric and column not in kinds:
+    cells = table.columns[column]
+    if column not in kinds and len(cells) > 10_000:  # Parsing words as numbers is slow.
+        sample = cells.take(np.arange(0, len(cells), len(cells) // 1000))
+        if not parse_numbers(sample).numeric:
+            return None
+    numbers = parse_numbers(cells)
+    if column not in kinds and not numbers.numeric:
         return None
     too_large = np.flatnonzero(np.abs(numbers.values) > np.finfo(np.float32).max)
     for rows, problem in (numbers.bad, numbers.problem), (too_large, "is too large"):
@@ -121,7 +126,7 @@ def _learn_words(cells: pa.Array, kind: str | None) -> tuple[dict[str, Any], Ent
         kind = "text" if varied or len(row) > 4 * len(distinct) else "category"
     row, words = _words(cells, kind)
     coded = words.dictionary_encode()
-    pairs = np.unique(row * len(coded.dictionary) + coded.indices.to_numpy())
+    pairs, _ = np.unique(row * len(coded.dictionary) + coded.indices.to_numpy(), return_counts=True)
     counts = np.bincount(pairs % max(len(coded.dictionary), 1))
     # What one node alone has says nothing about another; but a small table has little else.
     kept = np.argsort(-counts, kind="stable")[:MAX_VALUES]
