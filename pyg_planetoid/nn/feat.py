@@ -62,13 +62,13 @@ class Feat(torch.nn.Module):
 
 class ManiReg(Feat):
     r"""Manifold regularisation (Belkin, Niyogi and Sindhwani, 2006): a linear softmax with the
-    graph-Laplacian penalty :math:`\mathbb{E}_{ij} \lVert p(x_i) - p(x_j) \rVert^2` on its outputs.
+    Laplacian penalty :math:`\mathbb{E}_{ij} \lVert f(x_i) - f(x_j) \rVert^2 / C` on its logits.
     """
 
     def penalty(self, x: Features, pair_index: Tensor) -> Tensor:
         """The penalty on ``[2, P]`` linked nodes."""
-        first, second = self.probabilities(x[pair_index.reshape(-1)]).chunk(2)
-        return (first - second).square().sum(dim=1).mean()
+        first, second = self.layers(x[pair_index.reshape(-1)]).chunk(2)
+        return F.mse_loss(first, second)
 
 
 class SemiEmb(Feat):

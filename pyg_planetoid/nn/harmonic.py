@@ -16,23 +16,48 @@ def solve_harmonic(
     Where no fixed node is in reach, f is 0.
 
     Returns:
-        The free nodes that have an edge, f at those, whether it settled, and the iterations run.
+        The free nodes where f may be above 0, f there, whether it settled, and the iterations run.
     """
     # Weights can spread over more orders of magnitude than single precision resolves.
     dtype = torch.float32 if graph.weight is None else torch.float64
-    ones = values.new_ones(graph.num_nodes, 1, dtype=dtype)
-    degree = neighbor_sum(graph, ones).view(-1).index_fill_(0, index, 0)
-    nodes = degree.nonzero().view(-1)
-    diagonal = degree[nodes, None] / alpha
+    values = values.to(dtype)
+    is_fixed = torch.zeros_like(graph.degree(), dtype=torch.bool).index_fill_(0, index, True)
 
-    # The system is (D / alpha - A) f = A values, preconditioned by its diagonal. Dividing A by the
-    # degrees beforehand would save a pass, but its rounding errors add up along a long path.
-    to_free, to_fixed = _blocks(graph, nodes, index)
-    residual = neighbor_sum(to_fixed, values.to(dtype))
+    # A free leaf is alpha times its one neighbour, so it drops out of the system. Graphs of
+    # entities and lists are mostly leaves.
+    is_leaf = (graph.degree() == 1) & ~is_fixed
+    kinds = torch.stack([~is_leaf, is_leaf], dim=1).to(dtype)
+    to_others, to_leaves = neighbor_sum(graph, kinds).t()
+    diagonal = to_others / alpha + to_leaves * (1 / alpha - alpha)
+    is_free = (diagonal > 0) & ~is_fixed & ~is_leaf
+    nodes, leaves = is_free.nonzero().view(-1), is_leaf.nonzero().view(-1)
+
+    number = graph.col.new_zeros(graph.num_nodes)
+    for part in (nodes, index):
+        number[part] = torch.arange(len(part), dtype=number.dtype, device=number.device)
+    to_free, to_fixed = _blocks(graph, is_free, [is_free, is_fixed], number)
+    solution, converged, iterations = _conjugate_gradients(
+        diagonal[nodes, None], to_free, neighbor_sum(to_fixed, values), max_iterations, tolerance
+    )
+
+    parent = graph.col[graph.rowptr[leaves]]
+    row = (number[parent] + len(nodes) * is_fixed[parent]).long()
+    reached = (is_free | is_fixed)[parent, None]
+    at_leaves = torch.cat([solution, values]).index_select(0, row).mul_(reached.to(dtype) * alpha)
+    return torch.cat([nodes, leaves]), torch.cat([solution, at_leaves]), converged, iterations
+
+
+def _conjugate_gradients(
+    diagonal: Tensor, to_free: Graph, residual: Tensor, max_iterations: int, tolerance: float
+) -> tuple[Tensor, bool, int]:
+    """Solves ``(diagonal - A) f = residual``, preconditioned by the diagonal.
+
+    Dividing A by it beforehand would save a pass, but the rounding errors add up on a long path.
+    """
     solution, direction = torch.zeros_like(residual), residual / diagonal
     gap, size = direction.clone(), _dot(residual, direction)
     # The residual's length is at hand, and rules out most iterations without a look at each entry.
-    bound = tolerance**2 * float(diagonal.sum()) * values.size(1)
+    bound = tolerance**2 * float(diagonal.sum()) * residual.size(1)
     iterations = 0
 
     def settled() -> bool:
@@ -47,18 +72,13 @@ def solve_harmonic(
         previous, size = size, _dot(residual, torch.div(residual, diagonal, out=gap))
         torch.add(gap, direction, alpha=size / previous, out=direction)
         iterations += 1
-    return nodes, solution, settled(), iterations
+    return solution, settled(), iterations
 
 
-def _blocks(graph: Graph, free: Tensor, fixed: Tensor) -> tuple[Graph, Graph]:
-    """The edges from ``free`` to ``free``, and from ``free`` to ``fixed``, renumbered in each."""
-    number = graph.col.new_empty(graph.num_nodes)
-    is_free = torch.zeros_like(number, dtype=torch.bool).index_fill_(0, free, True)
-    for part in (free, fixed):
-        number[part] = torch.arange(len(part), dtype=number.dtype, device=number.device)
-    from_free = is_free.repeat_interleave(graph.degree(), output_size=graph.num_edges)
-    to_free = is_free.index_select(0, graph.col)
-    starts = torch.cat([graph.rowptr[free], graph.rowptr[-1:]]).long()
+def _blocks(graph: Graph, is_row: Tensor, columns: list[Tensor], number: Tensor) -> list[Graph]:
+    """The edges from the nodes ``is_row`` to each set of ``columns``, renumbered by ``number``."""
+    in_rows = is_row.repeat_interleave(graph.degree(), output_size=graph.num_edges)
+    starts = torch.cat([graph.rowptr[:-1][is_row], graph.rowptr[-1:]]).long()
 
     def block(mask: Tensor) -> Graph:
         kept = mask.nonzero().view(-1)
@@ -68,7 +88,7 @@ def _blocks(graph: Graph, free: Tensor, fixed: Tensor) -> tuple[Graph, Graph]:
             None if graph.weight is None else graph.weight.index_select(0, kept).double(),
         )
 
-    return block(from_free & to_free), block(from_free & ~to_free)
+    return [block(in_rows & is_column.index_select(0, graph.col)) for is_column in columns]
 
 
 def _dot(a: Tensor, b: Tensor) -> float:

@@ -141,8 +141,10 @@ def _restart(model: Feat, task: Task, weight_decay: float) -> torch.optim.Optimi
     layers = model.linear_layers()
     for layer in layers:
         layer.reset_parameters()
+    # Random output weights would be a first guess, which the penalty then holds on to.
+    layers[-1].weight.data.zero_()
     layers[-1].bias.data[class_shares(task.train, model.out_channels) == 0] = ABSENT
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [layer.weight for layer in layers], "weight_decay": weight_decay},
         {"params": [layer.bias for layer in layers]},
     ]

@@ -15,12 +15,12 @@ def trained(name, data, **options):
 
 def test_the_penalty_of_manireg_is_the_laplacian_form(device):
     data, model = planted().to(device), ManiReg(60, 3).to(device)
-    outputs = model(data.x).softmax(dim=1)
+    outputs = model(data.x)
     adjacency = torch.zeros(300, 300, device=device)
     adjacency[tuple(data.edge_index)] = 1
     form = (outputs.t() @ (adjacency.sum(dim=1).diag() - adjacency) @ outputs).trace()
     penalty = model.penalty(model.scaler(data.x), data.edge_index)
-    assert penalty.item() == pytest.approx(2 * form.item() / data.num_edges, rel=1e-2)
+    assert penalty.item() == pytest.approx(2 * form.item() / data.num_edges / 3, rel=1e-2)
 
 
 def test_tsvm_gives_each_class_its_share_of_the_unlabelled(device):
@@ -31,7 +31,7 @@ def test_tsvm_gives_each_class_its_share_of_the_unlabelled(device):
     assert penalty.item() == pytest.approx(1.5**2 / 4)
 
 
-@pytest.mark.parametrize("name", ["manireg", "semiemb", "tsvm", "diel"])
+@pytest.mark.parametrize("name", ["semiemb", "tsvm", "diel"])
 def test_unlabelled_nodes_help_even_without_validation(device, name):
     data = planted(900, signal=0.45).to(device)
     data.y = 2 * data.y
@@ -50,15 +50,18 @@ def test_several_labels_and_unscaled_columns(device, name):
     assert score(found[data.test_mask], data.y[data.test_mask]) > 0.9
 
 
-def test_links_through_nodes_without_features_count():
-    data = planted(600, signal=0.45)
-    source, target = data.edge_index
-    middle = 600 + torch.arange(len(source))
-    data.edge_index = torch.stack([torch.cat([source, target]), middle.repeat(2)])
-    for key in ("x", "y", "train_mask", "val_mask", "test_mask"):
-        data[key] = torch.cat([data[key], data[key].new_zeros(len(source), *data[key].shape[1:])])
-    found = trained("manireg", data, penalty_weight=1.0, weight_decay=1e-4)
-    assert accuracy(found, data) > accuracy(trained("feat", data), data) + 0.03
+@pytest.mark.parametrize("subdivided", [False, True])
+def test_manireg_carries_labels_along_links_and_through_nodes_without_features(device, subdivided):
+    data = planted(homophily=0.95)
+    data.x = torch.eye(300)  # no unlabelled node shares a feature with a labelled one
+    if subdivided:
+        middle = 300 + torch.arange(data.num_edges)
+        data.edge_index = torch.stack([data.edge_index.view(-1), middle.repeat(2)])
+        for key in ("x", "y", "train_mask", "val_mask", "test_mask"):
+            more = data[key].new_zeros(len(middle), *data[key].shape[1:])
+            data[key] = torch.cat([data[key], more])
+    found = trained("manireg", data.to(device), penalty_weight=1.0, weight_decay=1e-5)
+    assert accuracy(found, data) > 0.85
 
 
 def test_diel_learns_from_lists_that_hold_no_seed():

@@ -46,6 +46,20 @@ def test_alpha_and_balance(device):
         assert torch.allclose(found, scaled / scaled.sum(dim=1, keepdim=True), atol=1e-4)
 
 
+@pytest.mark.parametrize("alpha", [1.0, 0.7])
+def test_a_tree_full_of_leaves_beside_a_star_and_a_pair_without_labels(device, alpha):
+    tree = torch.stack([torch.arange(1, 60), (torch.rand(59) * torch.arange(1, 60)).long()])
+    tree, weight = to_undirected(tree, torch.rand(59) + 0.1)
+    y = torch.tensor([*[0, -1, -1, 1, -1, -1] * 10, *[-1] * 6])
+    mass = direct_solve(tree, weight, torch.eye(2)[y[:60]], y[:60] >= 0, alpha)
+    edge_index = torch.cat([tree, torch.tensor([[60, 60, 60, 64], [61, 62, 63, 65]])], dim=1)
+    weight = torch.cat([weight, torch.ones(4)]).to(device)
+    model = RelationalClassifier(alpha=alpha, balance=False)
+    found = model(y.to(device), edge_index.to(device), edge_weight=weight).cpu()
+    assert torch.allclose(found[:60], mass / mass.sum(dim=1, keepdim=True), atol=1e-5)
+    assert (found[60:] == 0.5).all()
+
+
 def test_multi_label_and_adjacency(device):
     data = planted(degree=12)
     y = torch.stack([data.y > 0, data.y < 0, data.y < 2], dim=1).long()

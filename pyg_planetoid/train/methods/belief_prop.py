@@ -28,7 +28,7 @@ TRIAL_ITERATIONS = 40
 
 
 def build(task: Task, recipe: str, **options: Any) -> BeliefPropagation:
-    sizes = {"out_channels": task.num_classes} if options.get("psi") is None else {}
+    sizes: dict[str, Any] = {"out_channels": task.num_classes} if options.get("psi") is None else {}
     return BeliefPropagation(**sizes | options)
 
 
