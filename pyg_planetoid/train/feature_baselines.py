@@ -29,7 +29,7 @@ from pyg_planetoid.train.task import Task
 BATCH_SIZE = 1024
 NUM_PAIRS = 2**18
 VALIDATION_INTERVAL = 10
-WEIGHT_DECAYS = (1e-4, 1e-3, 1e-5)
+WEIGHT_DECAYS = (1e-4, 1e-3, 1e-5, 1e-7)
 
 Penalty = Callable[[Features, Tensor], Tensor]
 

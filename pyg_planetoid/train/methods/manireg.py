@@ -15,7 +15,7 @@ from pyg_planetoid.train.task import Task
 def fit(model: ManiReg, task: Task, run: Run, **options: Any) -> None:
     options = {"lr": 0.1} | options
     pairs = linked_nodes(task, run)
-    fit_with_penalty(model, task, run, model.penalty, pairs, grid=(1.0, 10.0, 0.1), **options)
+    fit_with_penalty(model, task, run, model.penalty, pairs, grid=(1.0, 10.0), **options)
 
 
 PROVIDES = {"manireg": baseline(ManiReg, fit)}
