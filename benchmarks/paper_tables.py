@@ -45,7 +45,7 @@ def published(method, graph):
 def without_test_nodes(data):
     data = copy.copy(data)
     data.x = data.x.to_sparse_coo()  # rows of a CSR tensor cannot be selected
-    return data.subgraph(~data.test_mask)
+    return data.subgraph((~data.test_mask).nonzero().view(-1))
 
 
 def measure(method, graph, seeds):
@@ -67,6 +67,16 @@ def measure(method, graph, seeds):
         "published": published(method, graph),
         "seconds": f"{median(seconds):.2g}",
     }
+
+
+def measure_all(methods, graphs, seeds):
+    for graph in graphs:
+        if graph in NELL and not datasets.location(graph).exists():
+            print(f"Skipping {graph}: {datasets.location(graph)} is not there.")
+            continue
+        for method in methods:
+            if published(method, graph) is not None:
+                yield measure(method, graph, seeds)
 
 
 def stored_rows():
@@ -99,18 +109,14 @@ def main():
     args = parser.parse_args()
     torch.set_num_threads(1)  # the authors' program is timed on one core too
 
-    measured = {}
-    for graph in args.graphs if args.seeds else ():
-        if graph in NELL and not datasets.location(graph).exists():
-            print(f"Skipping {graph}: {datasets.location(graph)} is not there.")
-            continue
-        for method in args.methods:
-            if published(method, graph) is not None:
-                measured[method, graph] = measure(method, graph, args.seeds)
-                print(*measured[method, graph].values(), sep="\t", flush=True)
-
-    rows = stored_rows() | measured
-    harness.report("paper_tables", [rows[key] for key in product(PUBLISHED, GRAPHS) if key in rows])
+    rows = stored_rows()
+    try:
+        for row in measure_all(args.methods, args.graphs, args.seeds) if args.seeds else ():
+            print(*row.values(), sep="\t", flush=True)
+            rows[row["method"], row["graph"]] = row
+    finally:  # an interrupted run keeps the cells that it finished
+        ordered = [rows[key] for key in product(PUBLISHED, GRAPHS) if key in rows]
+        harness.report("paper_tables", ordered)
     print("\nOur test accuracy, (the published one), and CPU seconds to fit and predict:")
     print_table(rows, CITATION)
     print_table(rows, NELL)

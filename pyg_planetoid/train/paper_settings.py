@@ -69,18 +69,20 @@ def paper_settings(model: PlanetoidModel, task: Task, **options: Any) -> PaperSe
     num_nodes, has_encoder = task.num_nodes, getattr(model, "encoder", None) is not None
     usual = 200 if has_encoder else max(200, min(num_nodes, 2000), min(num_nodes // 32, 2**16))
     size = check_count("context_batch_size", options.get("context_batch_size", usual))
-    # A class gets one part in C of a batch's gradient, so many classes need a higher rate.
+    # With many classes, each gets a small part of a batch's gradient and few label pairs, and it
+    # takes a finer embedding to tell them apart.
+    many = max(task.num_classes / 8, 1)
     lr = min(max(task.num_classes / 32, 0.2), 1.0)
 
     if isinstance(model, TransductiveModel):
         # Labels spread through the label context, which matters most where there are no features.
-        graph_ratio = 0.7 if isinstance(model, PlanetoidG) else 0.95
-        context_lr, feature_lr, triples = 0.2, 2.0, 400 * num_nodes
+        label_ratio = (0.3 if isinstance(model, PlanetoidG) else 0.05) / many
+        context_lr, feature_lr, triples = min(0.2 * many, 0.5), 2.0, 400 * num_nodes
     else:  # one triple teaches all nodes with like features, so fewer are needed
-        graph_ratio, context_lr, feature_lr = 0.99, 0.4, lr
+        label_ratio, context_lr, feature_lr = 0.01, 0.4, lr
         triples = max(30 * num_nodes, usual * max(300, 25 * task.num_classes))
     defaults: dict[str, Any] = {
-        "graph_ratio": graph_ratio,
+        "graph_ratio": 1 - label_ratio,
         "context_batch_size": size,
         "pretrain_steps": -(-triples // size),
         # Few labels are soon overfitted, so with none to validate on, training stops early.
