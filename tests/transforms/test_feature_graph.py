@@ -39,7 +39,7 @@ def test_two_labels_classify_a_table_with_unscaled_columns(device):
 
 
 def test_rows_that_share_no_word_are_not_linked(device):
-    x = torch.eye(6)[[0, 0, 1, 1, 2, 3, 4]]
+    x = torch.eye(60)[[0, 0, 1, 1, 2, 3, 4]]
     x[6] = 0
     old = {"edge_index": torch.tensor([[0], [5]]), "edge_attr": torch.ones(1, 3)}
     out = FeatureGraph()(Data(x=x, **old).to(device))
