@@ -6,6 +6,13 @@ from .nn.belief_propagation import BeliefPropagation as BeliefPropagation
 from .nn.context_loss import context_loss as context_loss
 from .nn.contrast_loss import contrast_loss as contrast_loss
 from .nn.deep_walk import DeepWalk as DeepWalk
+from .nn.feat import DIEL as DIEL
+from .nn.feat import TSVM as TSVM
+from .nn.feat import Feat as Feat
+from .nn.feat import ManiReg as ManiReg
+from .nn.feat import SemiEmb as SemiEmb
+from .nn.graph_emb import GloVeEmb as GloVeEmb
+from .nn.graph_emb import GraphEmb as GraphEmb
 from .nn.graph_glove import GraphGloVe as GraphGloVe
 from .nn.iterative_classifier import IterativeClassifier as IterativeClassifier
 from .nn.nearest import nearest_neighbors as nearest_neighbors
@@ -21,6 +28,7 @@ from .sampler.walker import RandomWalker as RandomWalker
 from .train.api import build_model as build_model
 from .train.api import fit as fit
 from .train.api import predict as predict
+from .train.recall import recall_at_k as recall_at_k
 from .train.run import History as History
 from .transforms.context_sampler import PlanetoidContextSampler as PlanetoidContextSampler
 from .transforms.feature_graph import FeatureGraph as FeatureGraph

@@ -9,7 +9,7 @@ from torch import Tensor
 from pyg_planetoid.inputs.edges import Edges, check_edges
 from pyg_planetoid.inputs.labels import Labels, select_labels
 from pyg_planetoid.inputs.numbers import check_count
-from pyg_planetoid.nn.node_classifier import FittedModule
+from pyg_planetoid.nn.fitted_module import FittedModule
 from pyg_planetoid.sampler.graph import Graph
 
 

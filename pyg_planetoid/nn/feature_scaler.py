@@ -1,13 +1,14 @@
 """Brings features of any kind and scale to rows of about unit length."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import torch
 from torch import Tensor
+from torch.linalg import vector_norm
 from torch.nn import functional as F
 
 from pyg_planetoid.inputs.features import as_features
+from pyg_planetoid.nn.fitted_module import FittedModule
 from pyg_planetoid.nn.sparse_rows import SparseRows
 
 _MOSTLY, _NARROW = 0.9, 32
@@ -69,7 +70,7 @@ def drop(x: Tensor, rate: float) -> Tensor:
     return x * torch.rand_like(x).ge_(rate).div_(max(1 - rate, 1e-9)) if rate else x
 
 
-class FeatureScaler(torch.nn.Module):
+class FeatureScaler(FittedModule):
     """Standardises continuous columns, and L2-normalises each row over the sparse ones.
 
     A column is continuous if it is not 0 in over 90% of the rows that hold anything, or if there
@@ -101,8 +102,8 @@ class FeatureScaler(torch.nn.Module):
         """
         x = as_features(x)
         entries = SparseRows.of(x)
-        held = replace(entries, value=entries.value.ne(0).float())
-        counts, filled = held.column_sums().round(), held.row_sums() > 0
+        counts = replace(entries, value=entries.value.ne(0).float()).column_sums().round()
+        filled = entries.filled()
         num_rows = filled.sum().clamp(min=1)
         continuous = counts > (_MOSTLY * num_rows if x.size(1) > _NARROW else 0)
         sparse = (counts > 0) & ~continuous
@@ -137,26 +138,18 @@ class FeatureScaler(torch.nn.Module):
 
     def _blocks(self, x: Tensor, entries: SparseRows | None) -> Features:
         words: SparseRows | Tensor | None = None
-        if self.columns.numel() < x.size(1):
-            scale = (
-                self.scale.float()
-                if self.scale.numel()
-                else self.length.new_ones(x.size(1)).float()
-            )
+        scale, length, columns = self.scale, self.length, self.columns
+        if columns.numel() < x.size(1):
+            scale = scale.float() if scale.numel() else torch.ones(x.size(1), device=x.device)
             if entries is None:
-                words = F.normalize(x * scale, dim=1) * self.length
+                words = x * scale
+                words = words * (length / vector_norm(words, dim=1, keepdim=True).clamp(min=1e-12))
             else:
-                words = entries.normalized(scale, self.length)
+                words = entries.normalized(scale, length)
         numbers = None
-        if self.columns.numel():
-            numbers = (_take_columns(x, self.columns) - self.center) * self.spread
-        return Features(words, numbers, self.columns, x.size(1))
-
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
-        for name, buffer in self.named_buffers():  # their sizes depend on the data
-            if prefix + name in state_dict:
-                setattr(self, name, buffer.new_empty(state_dict[prefix + name].shape))
-        super()._load_from_state_dict(state_dict, prefix, *args)
+        if columns.numel():
+            numbers = (_take_columns(x, columns) - self.center) * self.spread
+        return Features(words, numbers, columns, x.size(1))
 
 
 def _take_columns(x: Tensor, columns: Tensor) -> Tensor:

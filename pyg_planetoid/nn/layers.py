@@ -45,10 +45,11 @@ class InputLinear(torch.nn.Module):
 
     def materialize(self, in_channels: int) -> None:
         """Settles the width of the input if it is still open, and checks it otherwise."""
-        if is_lazy(self.weight):
-            self.weight.materialize((in_channels, self.out_channels))
+        weight = self.weight
+        if is_lazy(weight):
+            weight.materialize((in_channels, self.out_channels))
             self.reset_parameters()
-        elif in_channels != self.weight.size(0):
+        elif in_channels != weight.size(0):
             raise ValueError(
                 f"'x' has {in_channels} columns, but 'in_channels' is {self.in_channels}"
             )
@@ -65,7 +66,7 @@ class InputLinear(torch.nn.Module):
             return torch.addmm(self.bias, drop(x, dropout), self.weight)
         self.materialize(x.width)
         sparse_grad = self.sparse_grad and x.words is not None
-        return x.matmul(self.weight, dropout=dropout, sparse_grad=sparse_grad) + self.bias
+        return x.matmul(self.weight, dropout=dropout, sparse_grad=sparse_grad).add_(self.bias)
 
     def extra_repr(self) -> str:
         return f"{self.in_channels}, {self.out_channels}"
@@ -114,5 +115,8 @@ class Layers(torch.nn.ModuleList):
 
     def forward(self, x: Any) -> Tensor:
         for layer in self:
-            x = F.prelu(layer(x), self.slope)
+            x = layer(x)
+            # prelu is several times slower on the CPU, but elsewhere reading the slope would wait.
+            readable = x.is_cpu and not torch.compiler.is_compiling()
+            x = F.leaky_relu(x, self.slope.item()) if readable else F.prelu(x, self.slope)
         return x

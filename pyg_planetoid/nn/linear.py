@@ -76,7 +76,7 @@ def _labelled_blocks(
         else:
             words, numbers = x if x.layout == torch.strided else SparseRows.of(x), None
         if isinstance(words, SparseRows):
-            used, rows = words[index]._without_unused_columns()
+            used, rows = words[index].without_unused_columns()
             blocks.append(rows)
             columns.append(offset + used.to(index.device, torch.long))
         elif words is not None:

@@ -9,17 +9,8 @@ from torch import Tensor
 from torch.nn import Module
 
 from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.nn.fitted_module import FittedModule
 from pyg_planetoid.nn.linear import Matrix, fit_linear, width_of
-
-
-class FittedModule(Module):
-    """A module whose buffers take their shapes from the data, and so from a ``state_dict`` too."""
-
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
-        for name, buffer in self.named_buffers(recurse=False):
-            if prefix + name in state_dict:
-                setattr(self, name, buffer.new_empty(state_dict[prefix + name].shape))
-        super()._load_from_state_dict(state_dict, prefix, *args)
 
 
 class LinearClassifier(FittedModule):

@@ -34,8 +34,8 @@ class PlanetoidT(TransductiveModel):
         embedding_dim: int = 64,
         feature_layers: int = 1,
         embedding_layers: int = 1,
-        dropout: float = 0.3,
-        negative_slope: float = 0.75,
+        dropout: float = 0.35,
+        negative_slope: float = 0.85,
         sparse: bool = False,
     ) -> None:
         super().__init__(

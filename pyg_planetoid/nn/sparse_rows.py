@@ -63,23 +63,27 @@ class SparseRows:
         if dense.dim() != 2 or dense.size(0) != self.num_cols:
             raise ValueError(f"cannot multiply {self.num_cols} columns by {list(dense.shape)}")
         if sparse_grad and dense.requires_grad and torch.is_grad_enabled():
-            used, narrow = self._without_unused_columns()
+            used, narrow = self.without_unused_columns()
             rows = torch.nn.functional.embedding(used.to(dense.device), dense, sparse=True)
             return narrow.matmul(rows, dropout=dropout)
-        drop = round(dropout * _LEVELS)
+        drop = min(round(dropout * _LEVELS), _LEVELS - 1)
         key = torch.randint(2**62, (1,), device=self.col.device) if drop else None
-        out = _Product.apply(dense.to(self.col.device, torch.float32), self, drop, key)
-        return (out / (1 - dropout) if 0 < dropout < 1 else out).to(dense)
+        return _Product.apply(dense.to(self.col.device, torch.float32), self, drop, key).to(dense)
 
     def row_sums(self) -> Tensor:
         return self.matmul(self.value.new_ones(self.num_cols, 1))[:, 0]
+
+    def filled(self) -> Tensor:
+        """Which rows hold anything but zeros."""
+        return replace(self, value=self.value.abs()).row_sums() > 0
 
     def column_sums(self) -> Tensor:
         transposed = kernel("sparse", self.col.device).matmul_transposed
         ones = self.value.new_ones(len(self), 1)
         return transposed(self.csr, self.rows, ones, 0, None, self.num_cols)[:, 0]
 
-    def _without_unused_columns(self) -> tuple[Tensor, "SparseRows"]:
+    def without_unused_columns(self) -> tuple[Tensor, "SparseRows"]:
+        """The columns that these rows use, and the rows with those columns alone."""
         rowptr, col, value = self.csr
         if self.rows is not None:
             first = self.rowptr[self.rows]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any
@@ -49,8 +48,7 @@ def prepare(model: Feat, task: Task) -> Features:
 
 def has_features(x: Tensor) -> Tensor:
     """Which rows hold anything but zeros, ``[N]``."""
-    entries = SparseRows.of(x)
-    return (replace(entries, value=entries.value.abs()).row_sums() > 0).to(x.device)
+    return SparseRows.of(x).filled().to(x.device)
 
 
 def linked_nodes(task: Task, run: Run) -> Tensor:

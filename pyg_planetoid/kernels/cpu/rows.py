@@ -4,20 +4,24 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import uint64
+from numba import uint32, uint64
+from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
 from pyg_planetoid.kernels.cpu.threads import jit, parallel_for
+
+_BITS = 32
 
 
 def compress(dense: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The int64 offsets, int32 columns and values of the entries that are not 0."""
     grain = 1 + 100_000 // (1 + dense.size(1))
     rowptr = np.zeros(len(dense) + 1, np.int64)
-    parallel_for(_count, len(dense), dense, rowptr[1:], grain=grain)
+    masks = np.empty((len(dense), -(-dense.size(1) // _BITS)), np.uint32)
+    parallel_for(_mark, len(dense), dense, masks, rowptr[1:], grain=grain)
     rowptr.cumsum(out=rowptr)
     col, value = np.empty(rowptr[-1], np.int32), np.empty(rowptr[-1], np.float32)
-    parallel_for(_fill, len(dense), dense, rowptr, col, value, grain=grain)
+    parallel_for(_fill, len(dense), dense, masks, rowptr, col, value, grain=grain)
     return torch.from_numpy(rowptr), torch.from_numpy(col), torch.from_numpy(value)
 
 
@@ -29,24 +33,29 @@ def normalize(csr: tuple[Tensor, ...], scale: Tensor, length: Tensor) -> Tensor:
 
 
 @jit
-def _count(begin: int, end: int, dense: Any, counts: Any) -> None:
+def _mark(begin: int, end: int, dense: Any, masks: Any, counts: Any) -> None:
+    """Sets a bit for each entry, so that the matrix is scanned once, with vector instructions."""
+    width = uint64(dense.shape[1])
     for row in range(uint64(begin), uint64(end)):
-        count = np.int32(0)
-        for column in range(uint64(dense.shape[1])):
-            count = np.int32(count + (dense[row, column] != 0))
-        counts[row] = count
+        for word in range(uint64(masks.shape[1])):
+            first, mask, count = word * uint64(_BITS), uint32(0), uint32(0)
+            for bit in range(min(uint64(_BITS), width - first)):
+                held = uint32(dense[row, first + bit] != 0)
+                mask, count = uint32(mask | (held << uint32(bit))), uint32(count + held)
+            masks[row, word] = mask
+            counts[row] += count
 
 
 @jit
-def _fill(begin: int, end: int, dense: Any, rowptr: Any, col: Any, value: Any) -> None:
-    for row in range(uint64(begin), uint64(end)):
-        at, stop, column = uint64(rowptr[row]), uint64(rowptr[row + uint64(1)]), uint64(0)
-        while at < stop:  # writes every column, and moves on only past those that count
-            col[at] = column
-            at += uint64(dense[row, column] != 0)
-            column += uint64(1)
-        for entry in range(uint64(rowptr[row]), stop):
-            value[entry] = dense[row, uint64(col[entry])]
+def _fill(begin: int, end: int, dense: Any, masks: Any, rowptr: Any, col: Any, value: Any) -> None:
+    for row in range(begin, end):
+        at = rowptr[row]
+        for word in range(masks.shape[1]):
+            mask = np.int64(masks[row, word])
+            while mask:
+                column = word * _BITS + trailing_zeros(mask)  # type: ignore[call-arg]
+                col[at], value[at] = column, dense[row, column]
+                at, mask = at + 1, mask & (mask - 1)
 
 
 @jit

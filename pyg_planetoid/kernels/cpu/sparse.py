@@ -1,8 +1,9 @@
 """Chosen rows of a CSR matrix times a dense matrix, with dropout on the sparse entries.
 
 An entry is dropped if the top 24 bits of ``draw(stream_of(key, position), column)`` are under
-``drop``, where ``position`` is its row's place among the chosen rows. The transposed product
-drops the same entries, so it is the gradient. Sums have a fixed order on any number of threads.
+``drop``, where ``position`` is its row's place among the chosen rows; the others grow to make
+up for it. The transposed product drops the same entries, so it is the gradient. Sums have a fixed
+order on any number of threads.
 """
 
 from typing import Any
@@ -80,7 +81,7 @@ def _matmul(
     out: Any,
 ) -> None:
     width = uint64(dense.shape[1])
-    kept = np.empty(_CHUNK, np.uint64)
+    kept, gain = np.empty(_CHUNK, np.uint64), np.float32(2**24 / (2**24 - drop))
     for position in range(begin, end):
         row = rows[position] if len(rows) else position
         stream, at = stream_of(seed, position), uint64(position)
@@ -91,14 +92,14 @@ def _matmul(
             count = _keep(col, first, last, drop, stream, 0, len(dense), kept)
             for k in range(0, count - 3, 4):  # four rows for each store of the sum
                 a, b, c, d = kept[k], kept[k + 1], kept[k + 2], kept[k + 3]
-                va, vb, vc, vd = value[a], value[b], value[c], value[d]
+                va, vb, vc, vd = gain * value[a], gain * value[b], gain * value[c], gain * value[d]
                 a, b, c, d = uint64(col[a]), uint64(col[b]), uint64(col[c]), uint64(col[d])
                 for j in range(width):
                     out[at, j] += (va * dense[a, j] + vb * dense[b, j]) + (
                         vc * dense[c, j] + vd * dense[d, j]
                     )
             for k in range(count - count % 4, count):
-                va, a = value[kept[k]], uint64(col[kept[k]])
+                va, a = gain * value[kept[k]], uint64(col[kept[k]])
                 for j in range(width):
                     out[at, j] += va * dense[a, j]
 
@@ -119,7 +120,7 @@ def _matmul_transposed(
 ) -> None:
     width = uint64(dense.shape[1])
     low, high = len(out) * begin // parts, len(out) * end // parts
-    kept = np.empty(_CHUNK, np.uint64)
+    kept, gain = np.empty(_CHUNK, np.uint64), np.float32(2**24 / (2**24 - drop))
     for column in range(uint64(low), uint64(high)):
         for j in range(width):
             out[column, j] = 0
@@ -129,6 +130,6 @@ def _matmul_transposed(
         for first in range(rowptr[row], rowptr[row + 1], _CHUNK):
             last = min(first + _CHUNK, rowptr[row + 1])
             for k in range(_keep(col, first, last, drop, stream, low, high, kept)):
-                weight, column = value[kept[k]], uint64(col[kept[k]])
+                weight, column = gain * value[kept[k]], uint64(col[kept[k]])
                 for j in range(width):
                     out[column, j] += weight * dense[at, j]

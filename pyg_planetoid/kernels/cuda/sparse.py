@@ -26,15 +26,19 @@ def matmul_transposed(
     key: Tensor | None,
     num_cols: int,
 ) -> Tensor:
-    """``csr[rows].T @ dense``, summed in fixed point so that the order of atomics is of no matter."""
+    """``csr[rows].T @ dense``, summed in fixed point so the order of atomics changes nothing."""
     out = dense.new_zeros(num_cols, dense.size(1), dtype=torch.int64)
     if dense.numel() == 0 or csr[2].numel() == 0:
         return out.float()
     largest = torch.linalg.vector_norm(csr[2], torch.inf).double()
-    bound = largest * torch.linalg.vector_norm(dense, 1, dtype=torch.float64)
+    bound = _gain(drop) * largest * torch.linalg.vector_norm(dense, 1, dtype=torch.float64)
     unit = (bound * 2.0**-60).clamp(min=1e-300)
     _launch(len(dense), csr, rows, dense, drop, key, out, unit)
     return (out * unit.view(1, 1)).float()
+
+
+def _gain(drop: int) -> float:
+    return 2**24 / (2**24 - drop)
 
 
 def _launch(
@@ -49,7 +53,7 @@ def _launch(
 ) -> None:
     width = dense.size(1)
     lanes = min(triton.next_power_of_2(width), 64)
-    args = *csr, rows, dense, width, drop, key, out, unit
+    args = *csr, rows, dense, width, drop, _gain(drop), key, out, unit
     launch(_product, count * triton.cdiv(width, lanes), *args, block=1, num_warps=1, LANES=lanes)
 
 
@@ -63,6 +67,7 @@ def _product(
     dense: tl.tensor,
     width: int,
     drop: int,
+    gain: float,
     key: tl.tensor,
     out: tl.tensor,
     unit: tl.tensor,
@@ -88,7 +93,7 @@ def _product(
         if key is not None:
             bits = draw(stream_of(tl.load(key), position), column)
             stays &= (bits >> 40).to(tl.int32) >= drop
-        weight = tl.load(value + entry, stays, 0.0)[:, None]
+        weight = tl.load(value + entry, stays, 0.0)[:, None] * gain
         cells, mask = (
             column[:, None] * width + lane[None, :],
             stays[:, None] & (lane < width)[None, :],

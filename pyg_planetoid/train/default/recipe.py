@@ -53,19 +53,20 @@ class _Recipe:
         model = self.model
         if isinstance(model, PlanetoidG):
             self._embed_graph(model)
-        capacity, checkpoint = self._learn_labels()
+        kept = self._learn_labels()
         teacher, marks = self._weigh_graph()
         use_graph = teacher.smoothing != NO_SMOOTHING
 
         if use_graph and not isinstance(model, PlanetoidG):
-            checkpoint = self._learn_context(teacher, capacity, checkpoint)
+            kept = self._learn_context(teacher, kept)
         else:
             if isinstance(model, PlanetoidT) and self.settings.use_graph is None:
-                checkpoint = self._learn_neighbours(model, capacity, checkpoint)
-                marks = checkpoint.marks
+                kept = self._learn_neighbours(model, kept)
+                marks = kept.marks
             if self.validator is None:
-                self._train_labels(self.task.train, replace(capacity, steps=checkpoint.steps), None)
+                kept = self._train_labels(self.task.train, kept.capacity, None)
 
+        self.student.restore(kept.state)
         logits = self.student.logits()
         if isinstance(model, TransductiveModel):
             logits = self._store(model, teacher, logits)
@@ -73,9 +74,9 @@ class _Recipe:
         self.run.history.chosen.update(
             use_graph=use_graph,
             smoothing=asdict(teacher.smoothing),
-            weight_decay=self.settings.weight_decay * capacity.decay,
-            rectified=capacity.rectified,
-            steps=checkpoint.steps,
+            weight_decay=self.settings.weight_decay * kept.capacity.decay,
+            rectified=kept.capacity.rectified,
+            steps=kept.capacity.steps,
         )
 
     def _embed_graph(self, model: PlanetoidG) -> None:
@@ -85,32 +86,30 @@ class _Recipe:
         )
         model.table.detach().copy_(vectors)
 
-    def _learn_labels(self) -> tuple[Capacity, Checkpoint]:
+    def _learn_labels(self) -> Checkpoint:
         """Learns from labels alone, and chooses how closely to fit them."""
         options = capacities(self.task.train, self.student.inputs, self.settings.label_batch_size)
         tried = [self._train_labels(self.labels, option, self.referee) for option in options]
-        best = self.referee.pick([checkpoint.marks for checkpoint in tried])
-        self.student.restore(tried[best].state)
-        return replace(options[best], steps=tried[best].steps), tried[best]
+        best = tried[self.referee.pick([checkpoint.marks for checkpoint in tried])]
+        self.student.restore(best.state)
+        return best
 
     def _weigh_graph(self) -> tuple[Teacher, Tensor]:
         """Finds out whether, and how far, smoothing helps. Returns a teacher and its marks."""
         logits, informed = self.student.logits(), self.student.informed
-        usual = usual_smoothing(self.walker.graph, has_features=self.student.inputs is not None)
-        forced = self.settings.use_graph
+        has_features, forced = self.student.inputs is not None, self.settings.use_graph
+        usual = usual_smoothing(self.walker.graph, has_features=has_features)
         agree = not self._neighbours_disagree(logits) if forced is None else forced
         teacher = Teacher(self.smoother, self.labels, informed, usual if agree else NO_SMOOTHING)
-        marks = teacher.choose(logits, self.referee, keep_kind=forced is not None)
+        # Without features the best depth differs much between graphs, so the favourite is weak.
+        errors = 0.5 if self.validator and not has_features else 2
+        marks = teacher.choose(logits, self.referee, keep_kind=forced is not None, errors=errors)
         smoothing = teacher.smoothing
         # Context will sharpen the student, so what was chosen for this one stands only if it
         # says that the labels, and not the features, hold the answer.
-        trusts_features = smoothing.label_weight < 100
-        if smoothing != NO_SMOOTHING and trusts_features and self.student.inputs is not None:
+        if has_features and smoothing != NO_SMOOTHING and smoothing.label_weight < 100:
             smoothing = usual
-        if self.validator is None:
-            teacher = Teacher(self.smoother, self.task.train, informed, smoothing)
-        teacher.smoothing = smoothing
-        return teacher, marks
+        return Teacher(self.smoother, self.task.train, informed, smoothing), marks
 
     def _neighbours_disagree(self, logits: Tensor) -> bool:
         """Judges by the correlation of predictions across edges, which needs no labels."""
@@ -122,34 +121,31 @@ class _Recipe:
         least = _LEAST_AGREEMENT if self.referee.labels else -_LEAST_AGREEMENT
         return bool(across < least * within)
 
-    def _learn_context(self, teacher: Teacher, capacity: Capacity, alone: Checkpoint) -> Checkpoint:
+    def _learn_context(self, teacher: Teacher, alone: Checkpoint) -> Checkpoint:
         """Trains on sampled context, and keeps that unless labels alone were clearly better."""
         student, settings = self.student, self.settings.for_graph(self.model, self.walker.graph)
+        growth = max(1.0, math.sqrt(self.task.num_nodes / _BASE_NODES))
+        capacity = alone.capacity
+        capacity = replace(capacity, steps=max(round(_CONTEXT_STEPS * growth), capacity.steps))
         labelled = LabelLesson(student, self.task.train, capacity.strength, settings.batch_size)
         lesson = ContextLesson(labelled, self.walker, teacher, self.validator, settings)
-        growth = max(1.0, math.sqrt(self.task.num_nodes / _BASE_NODES))
-        steps = max(round(_CONTEXT_STEPS * growth), alone.steps)
-        checkpoint = train(
-            student, lesson, replace(capacity, steps=steps), self.validator, settings, self.run
+        trained = train(student, lesson, capacity, self.validator, settings, self.run)
+        return (
+            alone
+            if self.validator and self.validator.beats(alone.marks, trained.marks)
+            else trained
         )
-        if self.validator is not None and self.validator.beats(alone.marks, checkpoint.marks):
-            student.restore(alone.state)
-            return alone
-        return checkpoint
 
-    def _learn_neighbours(
-        self, model: PlanetoidT, capacity: Capacity, alone: Checkpoint
-    ) -> Checkpoint:
+    def _learn_neighbours(self, model: PlanetoidT, alone: Checkpoint) -> Checkpoint:
         """Where smoothing is of no use, tries the neighbours' vectors as an input of their own."""
         first = self.student
         _fill_table(model, self.smoother.from_neighbours(_centred(first.hidden())))
         first.restart()
         self.student = Student(model, first.inputs, self.task.num_nodes, with_table=True)
-        checkpoint = self._train_labels(self.labels, capacity, self.referee)
-        if self.referee.beats(checkpoint.marks, alone.marks):
-            return checkpoint
+        trained = self._train_labels(self.labels, alone.capacity, self.referee)
+        if self.referee.beats(trained.marks, alone.marks):
+            return trained
         self.student = first
-        first.restore(alone.state)
         return alone
 
     @torch.no_grad()
@@ -162,9 +158,7 @@ class _Recipe:
             _fill_table(model, self.smoother.spread(hidden, teacher.smoothing.at_most(hops=2)))
             for parameter in model.embedding_out.parameters():
                 parameter.zero_()
-        if not self.settings.smooth:
-            return logits
-        smoothed = teacher(logits)
+        smoothed = teacher(logits) if self.settings.smooth else logits
         torch.sub(smoothed, logits, out=model.node_bias)
         return smoothed
 

@@ -55,7 +55,9 @@ class Teacher:
         shares = self.smoother.mean(self._votes(logits), self.labels, self.smoothing)
         return shares.logit(1e-6) if self.labels.multi_label else shares.clamp_(min=1e-12).log_()
 
-    def choose(self, logits: Tensor, referee: Referee, *, keep_kind: bool = False) -> Tensor:
+    def choose(
+        self, logits: Tensor, referee: Referee, *, keep_kind: bool = False, errors: float = 2
+    ) -> Tensor:
         """Changes the smoothing if another is clearly better, and returns its marks.
 
         With ``keep_kind`` it neither starts nor stops smoothing. One pass of hops serves all
@@ -76,7 +78,7 @@ class Teacher:
                 for part in (hops, self._label_hops)
             )
             marks.append(referee.marks(shares_of(guessed + known * candidate.label_weight)))
-        best = referee.pick(marks, candidates.index(self.smoothing))
+        best = referee.pick(marks, candidates.index(self.smoothing), errors=errors)
         self.smoothing = candidates[best]
         return marks[best]
 

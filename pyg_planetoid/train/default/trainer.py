@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 from torch import Tensor
@@ -21,11 +22,11 @@ _AVERAGES_PER_ROUND, _AVERAGING_RATE = 4, 0.1
 
 
 class Checkpoint(NamedTuple):
-    """Weights, their marks on the held-out labels, and the steps that led to them."""
+    """Weights, their marks on the held-out labels, and the training that led to them."""
 
     state: list[Tensor]
     marks: Tensor
-    steps: int
+    capacity: Capacity
 
 
 def train(
@@ -36,7 +37,7 @@ def train(
     settings: Settings,
     run: Run,
 ) -> Checkpoint:
-    """Trains the student afresh, and leaves it at the checkpoint that it returns.
+    """Trains the student afresh, and returns the checkpoint to use.
 
     Training goes in rounds, each with its batches drawn at once. The checkpoint is a moving
     average of the weights: the last one, unless an earlier one is clearly better. Unless
@@ -52,10 +53,11 @@ def train(
     length = -(-steps // rounds)
     average = _Average(student.parameters, _AVERAGING_RATE if settings.averaging else 1.0)
     marks: list[Tensor] = []
-    best = last = Checkpoint([], student.informed[:0], 0)
-    while True:
-        for _ in run.steps(rounds // 2 + 1 if marks else rounds, "Training"):
-            batches = lesson.draw(length, last.steps / steps)
+    best = None
+    planned = rounds
+    while len(marks) < planned:
+        for _ in run.steps(planned - len(marks), "Training"):
+            batches = lesson.draw(length, len(marks) / rounds)
             for step, batch in enumerate(zip(*batches, strict=True), start=1):
                 loss = stepper(*batch)
                 if (length - step) % -(-length // _AVERAGES_PER_ROUND) == 0:
@@ -63,27 +65,24 @@ def train(
             run.history.iterations += length
             run.log(run.history.iterations, loss=loss)
             with average.swapped_in():
-                scored = (
-                    best.marks
-                    if referee is None
-                    else referee.marks(student.logits(referee.labels.index))
+                marks.append(
+                    referee.marks(student.logits(referee.labels.index))
+                    if referee
+                    else loss.new_empty(0)
                 )
-                last = Checkpoint(student.snapshot(), scored, last.steps + length)
-            marks.append(scored)
-            if referee is not None:
-                run.log(run.history.iterations, val_score=scored.mean())
-                best = last if not best.steps or scored.mean() >= best.marks.mean() else best
-        if referee is None or settings.steps or last.steps >= _MAX_GROWTH * steps:
-            break
-        if not referee.beats(
-            marks[-1], marks[max(len(marks) - 2 - rounds // 3, 0)], errors=lesson.evidence
-        ):
-            break
+                last = Checkpoint(
+                    student.snapshot(), marks[-1], replace(capacity, steps=len(marks) * length)
+                )
+            if referee:
+                run.log(run.history.iterations, val_score=last.marks.mean())
+                best = last if best is None or last.marks.sum() >= best.marks.sum() else best
+        may_grow = not settings.steps and planned < _MAX_GROWTH * rounds
+        earlier = marks[max(planned - 2 - rounds // 3, 0)]
+        if may_grow and referee and referee.beats(last.marks, earlier, errors=lesson.evidence):
+            planned += rounds // 2 + 1
     if not loss.isfinite():
         raise ValueError("training diverged; lower 'lr', or look for NaN in the encoder's output")
-    kept = best if referee is not None and referee.beats(best.marks, last.marks) else last
-    student.restore(kept.state)
-    return kept
+    return best if referee and best and referee.beats(best.marks, last.marks) else last
 
 
 class _Average:
