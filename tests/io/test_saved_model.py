@@ -11,6 +11,7 @@ import torch
 import pyg_planetoid
 from pyg_planetoid import PlanetoidI, build_model, fit, load, predict, save
 from pyg_planetoid.io import saved_model
+from pyg_planetoid.io.read_graph import read_features
 from pyg_planetoid.train.method import EMBEDDINGS, METHODS
 from tests.graphs import planted
 
@@ -138,3 +139,13 @@ def test_a_failed_write_leaves_the_earlier_file(path, monkeypatch, failure):
     with pytest.raises(type(failure)):
         save(PlanetoidI(7, 2), path)
     assert {file: file.read_bytes() for file in path.parent.iterdir()} == {path: before}
+
+
+def test_a_file_of_version_1_keeps_opening(write):
+    """Users hold such files, so this one is never written again."""
+    model = load(Path(__file__).with_name("version-1.safetensors"))
+    new = write("new.csv", "node,town,about,age\nGus,Rome,Cats and graphs,\nHal,oslo,walks,30\n")
+    assert model.node_names == ["Ann", "Bob", "Zoë", "007", "Ed", "Flo"]
+    assert model.class_names == ["blue", "red"]
+    logits = torch.tensor([[0.073, -0.0809], [-0.465, 0.4623]])
+    torch.testing.assert_close(model(read_features(new, model).x), logits, atol=1e-3, rtol=0)
