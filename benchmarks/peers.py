@@ -16,6 +16,8 @@ from pyg_planetoid.train.metrics import score
 class TwoLayers(torch.nn.Module):
     """The GCN of PyG's ``examples/gcn.py``, or with ``graph=False`` the same as an MLP."""
 
+    input_dropout = 0.5
+
     def __init__(
         self, in_channels: int, width: int, out_channels: int, graph: bool, cached: bool
     ) -> None:
@@ -27,12 +29,12 @@ class TwoLayers(torch.nn.Module):
     def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
         edges = [edge_index] if self.graph else []
         if x.is_sparse:
-            values = F.dropout(x.values(), 0.5, self.training)
+            values = F.dropout(x.values(), self.input_dropout, self.training)
             x = torch.sparse_coo_tensor(
                 x.indices(), values, x.shape, is_coalesced=True, check_invariants=False
             )
         else:
-            x = F.dropout(x, 0.5, self.training)
+            x = F.dropout(x, self.input_dropout, self.training)
         hidden = F.dropout(self.first(x, *edges).relu(), 0.5, self.training)
         return self.second(hidden, *edges)
 

@@ -30,10 +30,15 @@ def fit_times(data: Data) -> dict[str, Any]:
     if data.x.is_cuda:
         with mock.patch.object(stepper, "_WARM_UP", math.inf):
             row["I without CUDA graphs"] = median_time(partial(fit, model, data, seed=0), 1)
-    for name, x in (("GCN", data.x), ("sparse GCN", data.x.to_sparse())):
+    forms = {
+        "GCN example": (data.x, 0.5),
+        "GCN, no input dropout": (data.x, 0.0),
+        "GCN, sparse features": (data.x.to_sparse(), 0.5),
+    }
+    for name, (x, dropout) in forms.items():
         train = partial(peers.train_two_layers, data, x, select=False)
-        row[name] = min(timed(train) for _ in range(2 if x.is_cuda else 1))
-        row[f"{name} / slower of ours"] = row[name] / max(row["T"], row["I"])
+        with mock.patch.object(peers.TwoLayers, "input_dropout", dropout):
+            row[name] = min(timed(train) for _ in range(2 if x.is_cuda else 1))
     return row
 
 

@@ -1,3 +1,4 @@
+from .io.read_graph import read_features as read_features
 from .io.read_graph import read_graph as read_graph
 from .io.saved_model import load as load
 from .io.saved_model import save as save
@@ -23,6 +24,10 @@ from .nn.planetoid_t import PlanetoidT as PlanetoidT
 from .nn.relational_classifier import RelationalClassifier as RelationalClassifier
 from .nn.smoother import GraphSmoother as GraphSmoother
 from .nn.smoother import Smoothing as Smoothing
+from .report.plots import plot_class_scores as plot_class_scores
+from .report.plots import plot_confusion as plot_confusion
+from .report.plots import plot_embedding as plot_embedding
+from .report.plots import plot_history as plot_history
 from .sampler.context import Context as Context
 from .sampler.walker import RandomWalker as RandomWalker
 from .train.api import build_model as build_model

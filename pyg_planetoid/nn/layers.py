@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 from torch.nn import functional as F
-from torch.nn.parameter import UninitializedParameter, is_lazy
+from torch.nn.parameter import UninitializedParameter
 
 from pyg_planetoid.inputs.numbers import check_count
 from pyg_planetoid.nn.feature_scaler import Features, drop
@@ -37,7 +37,7 @@ class InputLinear(torch.nn.Module):
 
     @property
     def in_channels(self) -> int:
-        return -1 if is_lazy(self.weight) else self.weight.size(0)
+        return -1 if isinstance(self.weight, UninitializedParameter) else self.weight.size(0)
 
     @property
     def sparse_grad(self) -> bool:
@@ -46,7 +46,7 @@ class InputLinear(torch.nn.Module):
     def materialize(self, in_channels: int) -> None:
         """Settles the width of the input if it is still open, and checks it otherwise."""
         weight = self.weight
-        if is_lazy(weight):
+        if isinstance(weight, UninitializedParameter):
             weight.materialize((in_channels, self.out_channels))
             self.reset_parameters()
         elif in_channels != weight.size(0):
@@ -55,7 +55,7 @@ class InputLinear(torch.nn.Module):
             )
 
     def reset_parameters(self) -> None:
-        if not is_lazy(self.weight):
+        if not isinstance(self.weight, UninitializedParameter):
             torch.nn.init.normal_(self.weight, std=0.05)  # rows have unit length at any width
         torch.nn.init.zeros_(self.bias)
 
@@ -72,11 +72,17 @@ class InputLinear(torch.nn.Module):
         return f"{self.in_channels}, {self.out_channels}"
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        super()._save_to_state_dict(destination, prefix, keep_vars or is_lazy(self.weight))
+        super()._save_to_state_dict(
+            destination, prefix, keep_vars or isinstance(self.weight, UninitializedParameter)
+        )
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
         weight = state_dict.get(prefix + "weight")
-        if is_lazy(self.weight) and weight is not None and not is_lazy(weight):
+        if (
+            isinstance(self.weight, UninitializedParameter)
+            and weight is not None
+            and not is_lazy(weight)
+        ):
             self.materialize(len(weight))
         super()._load_from_state_dict(state_dict, prefix, *args)
 

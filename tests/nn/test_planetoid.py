@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from pyg_planetoid import PlanetoidContextLoader, PlanetoidG, PlanetoidI, PlanetoidT
+from pyg_planetoid import PlanetoidContextLoader, PlanetoidG, PlanetoidI, PlanetoidT, fit
 from tests.graphs import accuracy, planted
 
 MODELS = {
@@ -75,3 +75,20 @@ def test_sparse_gradients_hold_only_the_batch():
     model(x, n_id=torch.tensor([3, 8])).sum().backward()
     assert model.table.grad.coalesce().indices().tolist() == [[3, 8]]
     assert model.feature_branch[0].weight.grad.coalesce().indices().tolist() == [[5, 9, 49_999]]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_compiles_as_one_graph(name):
+    x, model = planted().x, MODELS[name]().eval()
+    torch.testing.assert_close(
+        torch.compile(model, backend="aot_eager", fullgraph=True)(x), model(x)
+    )
+
+
+def test_a_fitted_inductive_model_exports_to_torch_operators_alone():
+    data, model = planted(), PlanetoidI(61, 3)
+    data.x = torch.cat([data.x, 50 + torch.randn(300, 1)], dim=1)
+    fit(model, data, steps=10)
+    program = torch.export.export(model, (data.x,), dynamic_shapes=({0: torch.export.Dim("rows")},))
+    assert "pyg_planetoid" not in " ".join(str(node.target) for node in program.graph.nodes)
+    torch.testing.assert_close(program.module()(data.x[:7]), model(data.x[:7]))

@@ -71,6 +71,8 @@ class _Recipe:
         if isinstance(model, TransductiveModel):
             logits = self._store(model, teacher, logits)
         self._calibrate(logits, marks)
+        for step, values in kept.curves.items():
+            self.run.log(step, **values)
         self.run.history.chosen.update(
             use_graph=use_graph,
             smoothing=asdict(teacher.smoothing),

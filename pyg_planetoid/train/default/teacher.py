@@ -19,16 +19,18 @@ _CANDIDATES = [
         for label_weight in (2.0, 20.0, 200.0, 20_000.0)
     ),
 ]
+_DENSE = 12  # a mean degree
 _SPREAD = 1.5  # the standard deviation that logits are given before they vote
 _UNINFORMED = 1e-6  # the vote of a node with no features, which counts only where no other does
 
 
 def usual_smoothing(graph: Graph, *, has_features: bool) -> Smoothing:
     """The favourite among the candidates."""
-    if not has_features:  # single predictions are weak, so it takes many
-        return Smoothing(0.03, 30, 20.0)
-    is_dense = graph.num_edges > 12 * graph.num_nodes  # a few hops then reach far enough
-    return Smoothing(0.5, 4) if is_dense else Smoothing(0.2, 10)
+    label_weight = 2.0 if has_features else 20.0
+    if graph.num_edges > _DENSE * graph.num_nodes:  # many hops would blur all classes into one
+        return Smoothing(0.5, 4, label_weight)
+    # Without features single predictions are weak, so it takes many.
+    return Smoothing(0.2, 10, label_weight) if has_features else Smoothing(0.03, 30, label_weight)
 
 
 class Teacher:

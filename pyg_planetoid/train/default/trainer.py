@@ -22,11 +22,12 @@ _AVERAGES_PER_ROUND, _AVERAGING_RATE = 4, 0.1
 
 
 class Checkpoint(NamedTuple):
-    """Weights, their marks on the held-out labels, and the training that led to them."""
+    """Weights, their marks on the held-out labels, and the run and curves that led to them."""
 
     state: list[Tensor]
     marks: Tensor
     capacity: Capacity
+    curves: dict[int, dict[str, Tensor]]
 
 
 def train(
@@ -53,6 +54,7 @@ def train(
     length = -(-steps // rounds)
     average = _Average(student.parameters, _AVERAGING_RATE if settings.averaging else 1.0)
     marks: list[Tensor] = []
+    curves: dict[int, dict[str, Tensor]] = {}
     best = None
     planned = rounds
     while len(marks) < planned:
@@ -63,18 +65,18 @@ def train(
                 if (length - step) % -(-length // _AVERAGES_PER_ROUND) == 0:
                     average.update()
             run.history.iterations += length
-            run.log(run.history.iterations, loss=loss)
             with average.swapped_in():
+                state = student.snapshot()
                 marks.append(
                     referee.marks(student.logits(referee.labels.index))
                     if referee
                     else loss.new_empty(0)
                 )
-                last = Checkpoint(
-                    student.snapshot(), marks[-1], replace(capacity, steps=len(marks) * length)
-                )
+            taken = len(marks) * length
+            last = Checkpoint(state, marks[-1], replace(capacity, steps=taken), curves)
+            curves[taken] = {"loss": loss.clone()}
             if referee:
-                run.log(run.history.iterations, val_score=last.marks.mean())
+                curves[taken]["val_score"] = last.marks.mean()
                 best = last if best is None or last.marks.sum() >= best.marks.sum() else best
         may_grow = not settings.steps and planned < _MAX_GROWTH * rounds
         earlier = marks[max(planned - 2 - rounds // 3, 0)]
