@@ -92,7 +92,8 @@ def stored_rows():
 
 def print_table(rows, graphs):
     def cell(row):
-        return f"**{row['accuracy']}** ({row['published']}), {float(row['seconds']):g} s"
+        paper, seconds = float(row["published"]), float(row["seconds"])
+        return f"**{row['accuracy']}** ({paper:.1f}), {seconds:g} s"
 
     print(f"\n| method | {' | '.join(graphs)} |\n{'| --- ' * (len(graphs) + 1)}|")
     for method, (title, *_) in PUBLISHED.items():
