@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 from torch.nn import functional as F
-from torch.nn.parameter import UninitializedParameter
+from torch.nn.parameter import UninitializedParameter, is_lazy
 
 from pyg_planetoid.inputs.numbers import check_count
 from pyg_planetoid.nn.feature_scaler import Features, drop
@@ -78,11 +78,7 @@ class InputLinear(torch.nn.Module):
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
         weight = state_dict.get(prefix + "weight")
-        if (
-            isinstance(self.weight, UninitializedParameter)
-            and weight is not None
-            and not is_lazy(weight)
-        ):
+        if is_lazy(self.weight) and weight is not None and not is_lazy(weight):
             self.materialize(len(weight))
         super()._load_from_state_dict(state_dict, prefix, *args)
 

@@ -9,6 +9,7 @@ from pyg_planetoid.inputs.edges import check_node_ids
 from pyg_planetoid.inputs.numbers import check_count
 from pyg_planetoid.nn.layers import InputLinear
 from pyg_planetoid.nn.planetoid_model import PlanetoidModel
+from pyg_planetoid.nn.sparse_rows import SparseRows
 
 
 class PlanetoidI(PlanetoidModel):
@@ -78,17 +79,25 @@ class PlanetoidI(PlanetoidModel):
         return self.embedding_of(self.prepare(x), n_id)
 
     def prepare(self, x: Tensor | None, *, fit: bool = False) -> Any:
-        return super().prepare(x, fit=fit) if self.encoder is None or x is None else x
+        if self.encoder is None or x is None:
+            return super().prepare(x, fit=fit)
+        if getattr(x, "layout", torch.strided) != torch.strided:
+            raise TypeError("'x' must be dense for an 'encoder', which reads it row by row")
+        return x
 
     def embedding_of(self, inputs: Any, n_id: Tensor | None) -> Tensor:
-        return self.embedder(inputs if self.encoder is None else self.encoder(inputs))
+        if self.encoder is None:
+            return self.embedder(inputs)
+        if isinstance(inputs, Tensor) and inputs.is_floating_point():
+            inputs = inputs.to(next(self.encoder.parameters(), inputs).dtype)
+        return self.embedder(self.encoder(inputs))
 
     def _embed_nodes(self, x: Any, nodes: Tensor) -> Tensor:
         if isinstance(x, Tensor) and x.layout == torch.strided:
             return self.embed(x[nodes])
         inputs = self.prepare(x)
-        if inputs is not x:  # the sparse kernels do not check rows
-            check_node_ids("context", nodes, x.size(0))
+        if self.encoder is None and isinstance(inputs.words, SparseRows):  # kernels check no rows
+            check_node_ids("context", nodes, len(inputs.words))
         return self.embedding_of(inputs[nodes], None)
 
     def __repr__(self) -> str:

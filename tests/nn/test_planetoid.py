@@ -92,3 +92,25 @@ def test_a_fitted_inductive_model_exports_to_torch_operators_alone():
     program = torch.export.export(model, (data.x,), dynamic_shapes=({0: torch.export.Dim("rows")},))
     assert "pyg_planetoid" not in " ".join(str(node.target) for node in program.graph.nodes)
     torch.testing.assert_close(program.module()(data.x[:7]), model(data.x[:7]))
+
+
+@pytest.mark.parametrize("width", [-1, 4])
+def test_a_lazy_model_loads_a_state(width):
+    source, model, x = PlanetoidI(width, 3).eval(), PlanetoidI(-1, 3).eval(), torch.rand(2, 4)
+    model.load_state_dict(source.state_dict())
+    assert model.in_channels == width
+    assert width == -1 or torch.equal(model(x), source(x))
+
+
+def test_context_beyond_prepared_features_reaches_no_kernel():
+    model = PlanetoidI(4, 3)
+    context = {"pair_index": torch.tensor([[0], [4]]), "sign": torch.ones(1)}
+    with pytest.raises(ValueError, match="node id 4"):
+        model.context_loss(context, model.prepare(torch.eye(4).to_sparse()))
+
+
+def test_an_encoder_gets_dense_rows_of_its_own_type():
+    model, x = PlanetoidI(-1, 3, encoder=torch.nn.Linear(4, 8)).eval(), torch.rand(2, 4)
+    assert torch.equal(model(x.double()), model(x))
+    with pytest.raises(TypeError, match="must be dense"):
+        model(x.to_sparse_csr())
