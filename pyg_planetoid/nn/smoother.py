@@ -85,13 +85,17 @@ class GraphSmoother:
         if (y is None) != (train_mask is None):
             raise ValueError("'y' and 'train_mask' go together")
         labels = None if y is None else select_labels(y, train_mask, name="train_mask")
+        if y is not None and len(y) != len(probabilities):
+            raise ValueError(f"'y' has {len(y)} rows, but the graph has {len(probabilities)} nodes")
+        if labels is not None and labels.num_classes > probabilities.size(1):
+            raise ValueError(f"'y' has {labels.num_classes} classes, more than 'probabilities'")
         return self.mean(votes_of(probabilities), labels, smoothing or Smoothing())
 
     def mean(self, votes: Tensor, labels: Labels | None, smoothing: Smoothing) -> Tensor:
         """The smoothed probabilities of :func:`votes_of`."""
         if labels is not None:
             known = votes_of(labels.one_hot(votes.size(1) - 1)) * smoothing.label_weight
-            votes = votes.index_put((labels.index,), known)
+            votes = votes.index_put((labels.index,), known.to(votes.dtype))
         return shares_of(self.spread(votes, smoothing))
 
     def spread(self, x: Tensor, smoothing: Smoothing) -> Tensor:

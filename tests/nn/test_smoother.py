@@ -25,3 +25,12 @@ def test_wrong_shapes_are_refused():
         smoother(torch.ones(3, 2))
     with pytest.raises(ValueError, match="go together"):
         smoother(torch.ones(2, 2), torch.tensor([0, 1]))
+    with pytest.raises(ValueError, match="'y' has 1 rows"):
+        smoother(torch.ones(2, 2), torch.tensor([0]), torch.tensor([True]))
+    with pytest.raises(ValueError, match="'y' has 3 classes"):
+        smoother(torch.ones(2, 2), torch.tensor([0, 2]), torch.tensor([True, True]))
+
+
+def test_float64_probabilities():
+    smoother, p, y = GraphSmoother(torch.tensor([[0], [1]])), torch.rand(2, 2), torch.arange(2)
+    torch.testing.assert_close(smoother(p.double(), y, y == 0).float(), smoother(p, y, y == 0))
