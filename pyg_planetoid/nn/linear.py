@@ -17,6 +17,7 @@ ABSENT = -1e4
 DEFAULT_L2 = 0.1
 
 
+@torch.inference_mode(False)
 @torch.no_grad()
 def fit_linear(
     x: Matrix | list[Matrix],

@@ -9,11 +9,13 @@ from torch.nn import Module
 from torch_geometric.data import Data
 
 from pyg_planetoid.inputs.numbers import check_seed
+from pyg_planetoid.train.isolation import in_float32, undone_on_failure
 from pyg_planetoid.train.method import RECIPES, method_named, name_of
 from pyg_planetoid.train.run import History, Run
 from pyg_planetoid.train.task import Task
 
 
+@torch.inference_mode(False)
 def build_model(
     name: str, data: Data, *, recipe: str = "default", split: int = 0, **options: Any
 ) -> Any:
@@ -33,6 +35,8 @@ def build_model(
     return method_named(name).build(task, _check_recipe(recipe), **options).to(task.device)
 
 
+@torch.inference_mode(False)
+@torch.enable_grad()
 def fit(
     model: Module,
     data: Data,
@@ -46,7 +50,8 @@ def fit(
     """Trains ``model`` afresh on the device of ``data``, and leaves it there in eval mode.
 
     It learns from the labels under ``train_mask``, selects on those under ``val_mask`` where
-    there is one, and reads no other label. ``data`` stays as it was.
+    there is one, and reads no other label. ``data`` stays as it was, and so does ``model`` if
+    the call fails or is interrupted.
 
     Args:
         model: Any model of this package.
@@ -67,18 +72,11 @@ def fit(
 
     gpus = [task.device] if task.device.type == "cuda" else []
     model.to(task.device)
-    before = {key: _copy(value) for key, value in model.state_dict(keep_vars=True).items()}
     try:
-        with torch.random.fork_rng(gpus), torch.enable_grad():
+        with undone_on_failure(model), in_float32(model, task.device), torch.random.fork_rng(gpus):
             run.seed_torch(task.device)
             model.reset_parameters()  # type: ignore[operator]
             method.fit(model.train(), task, run, **options)
-    except (TypeError, ValueError):
-        # Bad input must not cost the caller a trained model.
-        for key, value in model.state_dict(keep_vars=True).items():
-            if before.get(key) is not None:
-                value.data = before[key]
-        raise
     finally:
         model.zero_grad()
         model.eval()
@@ -105,9 +103,3 @@ def _check_recipe(recipe: str) -> str:
     if recipe not in RECIPES:
         raise ValueError(f"'recipe' must be 'default' or 'paper', got {recipe!r}")
     return recipe
-
-
-def _copy(value: object) -> Tensor | None:
-    if not isinstance(value, Tensor) or torch.nn.parameter.is_lazy(value):
-        return None
-    return value.detach().clone()

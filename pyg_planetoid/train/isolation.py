@@ -1,0 +1,47 @@
+"""Keeps a fit apart from the caller's settings, and the caller's model safe from a failed fit."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+from itertools import chain
+
+import torch
+from torch.nn import Module
+from torch.nn.parameter import is_lazy
+
+
+@contextmanager
+def undone_on_failure(model: Module) -> Iterator[None]:
+    """Puts back all that ``model`` knew, so that bad input or Ctrl-C costs no trained model."""
+    tensors = [t for t in chain(model.parameters(), model.buffers()) if not is_lazy(t)]
+    values = [tensor.detach().clone() for tensor in tensors]
+    # A fit may also replace buffers and submodules, which a module keeps in dicts.
+    attributes = {
+        module: vars(module) | {key: copy(vars(module)[key]) for key in ("_buffers", "_modules")}
+        for module in model.modules()
+    }
+    try:
+        yield
+    except BaseException:
+        for module, kept in attributes.items():
+            vars(module).update(kept)
+        for tensor, value in zip(tensors, values, strict=True):
+            tensor.data = value
+        raise
+
+
+@contextmanager
+def in_float32(model: Module, device: torch.device) -> Iterator[None]:
+    """The kernels compute in float32, so a model of another type has that one meanwhile."""
+    default, own = torch.get_default_dtype(), next(model.parameters(), None)
+    dtype = torch.float32 if own is None else own.dtype
+    torch.set_default_dtype(torch.float32)
+    if dtype != torch.float32:
+        model.float()
+    try:
+        with torch.autocast(device.type, enabled=False):
+            yield
+    finally:
+        torch.set_default_dtype(default)
+        if dtype != torch.float32:
+            model.to(dtype)
