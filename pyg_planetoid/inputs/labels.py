@@ -91,6 +91,16 @@ def read_labels(data: Data, mask: str = "train_mask", *, split: int = 0) -> Labe
     return select_labels(y, selected, split=split, name=mask)
 
 
+def check_classes(labels: Labels, out_channels: int | None) -> int:
+    """Returns ``out_channels`` if the labels fit into it; their number of classes for ``None``."""
+    needed = labels.num_classes
+    if out_channels is None:
+        return needed
+    if needed > out_channels or (labels.multi_label and needed != out_channels):
+        raise ValueError(f"'y' has {needed} classes, but 'out_channels' is {out_channels}")
+    return out_channels
+
+
 def _masked_nodes(mask: Tensor, num_nodes: int, split: int, name: str) -> Tensor:
     if not isinstance(mask, Tensor) or mask.dtype not in (torch.bool, torch.uint8):
         raise TypeError(f"'{name}' must be a boolean tensor; index_to_mask() converts node ids")

@@ -6,11 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.inputs.labels import Labels, check_classes
 from pyg_planetoid.inputs.numbers import check_positive, check_ratio
 from pyg_planetoid.nn.collective import (
     CollectiveClassifier,
-    check_classes,
     check_inputs,
     clamp_labels,
     class_shares,

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pyg_planetoid.inputs.edges import Edges, check_edges
-from pyg_planetoid.inputs.labels import Labels, select_labels
+from pyg_planetoid.inputs.labels import Labels, check_classes, select_labels
 from pyg_planetoid.inputs.numbers import check_count
 from pyg_planetoid.nn.fitted_module import FittedModule
 from pyg_planetoid.sampler.graph import Graph
@@ -37,16 +37,6 @@ class CollectiveClassifier(FittedModule):
     def num_classes(self, labels: Labels) -> int:
         """The number of columns of a prediction."""
         return check_classes(labels, self.out_channels)
-
-
-def check_classes(labels: Labels, out_channels: int | None) -> int:
-    """Returns ``out_channels`` if the labels fit into it; their number of classes for ``None``."""
-    needed = labels.num_classes
-    if out_channels is None:
-        return needed
-    if needed > out_channels or (labels.multi_label and needed != out_channels):
-        raise ValueError(f"'y' has {needed} classes, but the model has {out_channels}")
-    return out_channels
 
 
 def check_inputs(

@@ -7,11 +7,10 @@ import torch
 from torch import Tensor
 
 from pyg_planetoid.inputs.features import as_features, check_finite
-from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.inputs.labels import Labels, check_classes
 from pyg_planetoid.inputs.numbers import check_count, check_positive
 from pyg_planetoid.nn.collective import (
     CollectiveClassifier,
-    check_classes,
     check_inputs,
     clamp_labels,
     class_shares,

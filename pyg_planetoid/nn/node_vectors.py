@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
-from pyg_planetoid.inputs.edges import check_node_ids
 from pyg_planetoid.inputs.numbers import check_count
+from pyg_planetoid.nn.known_nodes import KnownNodes
 
 
-class NodeVectors(torch.nn.Module):
+class NodeVectors(torch.nn.Module, KnownNodes):
     """A table of vectors for the nodes of one graph. ``fit`` fills it, without autograd.
 
     Attributes:
@@ -32,23 +32,11 @@ class NodeVectors(torch.nn.Module):
         """Returns a copy of the vectors of ``n_id``, by default of all nodes. ``x`` is ignored."""
         if n_id is None:
             return self.table.clone()
-        if (largest := check_node_ids("n_id", n_id, None)) >= self.num_nodes:
-            raise self._unseen(f"node {largest}")
+        self.check_ids(n_id)
         return self.table[n_id.to(self.table.device, torch.long)]
 
     def forward(self, n_id: Tensor | None = None) -> Tensor:
         return self.embed(n_id=n_id)
-
-    def check_size(self, num_nodes: int) -> None:
-        """Refuses a graph of another size than the one that the table belongs to."""
-        if num_nodes != self.num_nodes:
-            raise self._unseen(f"a graph of {num_nodes} nodes")
-
-    def _unseen(self, what: str) -> ValueError:
-        return ValueError(
-            f"{type(self).__name__} has 'num_nodes' {self.num_nodes}, but was given {what}; "
-            "use PlanetoidI for new nodes"
-        )
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.num_nodes}, {self.embedding_dim})"

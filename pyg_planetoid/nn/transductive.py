@@ -6,12 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pyg_planetoid.inputs.edges import check_node_ids
+from pyg_planetoid.inputs.features import check_tensor
 from pyg_planetoid.inputs.numbers import check_count
+from pyg_planetoid.nn.known_nodes import KnownNodes
 from pyg_planetoid.nn.planetoid_model import PlanetoidModel
 
 
-class TransductiveModel(PlanetoidModel):
+class TransductiveModel(PlanetoidModel, KnownNodes):
     """A model that holds a row for each node of one graph.
 
     Attributes:
@@ -41,19 +42,14 @@ class TransductiveModel(PlanetoidModel):
         return self.embedding_of(None, self._all_nodes() if n_id is None else n_id)
 
     def check_nodes(self, x: Tensor | None, n_id: Tensor | None) -> Tensor | None:
+        rows = None if x is None else check_tensor(x).size(0)
         if n_id is None:
-            self.check_size(self.num_nodes if x is None else x.size(0))
+            self.check_size(self.num_nodes if rows is None else rows)
             return None
-        if (largest := check_node_ids("n_id", n_id, None)) >= self.num_nodes:
-            raise ValueError(self._unseen(f"node {largest}"))
-        if n_id.dim() != 1 or (x is not None and x.size(0) != len(n_id)):
+        self.check_ids(n_id)
+        if n_id.dim() != 1 or rows not in (None, len(n_id)):
             raise ValueError(f"'n_id' must name each row of 'x', got shape {list(n_id.shape)}")
         return n_id.to(self.table.device, torch.long)
-
-    def check_size(self, num_nodes: int) -> None:
-        """Refuses a graph of another size than the one that the table belongs to."""
-        if num_nodes != self.num_nodes:
-            raise ValueError(self._unseen(f"{num_nodes} nodes with no 'n_id' to say which"))
 
     def embedding_of(self, inputs: Any, n_id: Tensor | None) -> Tensor:
         if n_id is None and not self.sparse:
@@ -75,9 +71,3 @@ class TransductiveModel(PlanetoidModel):
 
     def _all_nodes(self) -> Tensor:
         return torch.arange(self.num_nodes, device=self.table.device)
-
-    def _unseen(self, what: str) -> str:
-        return (
-            f"{type(self).__name__} knows the {self.num_nodes} nodes of its own graph, but was "
-            f"asked about {what}; use PlanetoidI for new nodes"
-        )

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.inputs.labels import Labels, check_classes
 from pyg_planetoid.inputs.numbers import check_count, check_positive
-from pyg_planetoid.nn.collective import check_classes, class_shares
+from pyg_planetoid.nn.collective import class_shares
 from pyg_planetoid.nn.feat import Feat
 from pyg_planetoid.nn.feature_scaler import Features
 from pyg_planetoid.nn.linear import ABSENT
@@ -19,7 +19,7 @@ from pyg_planetoid.nn.sparse_rows import SparseRows
 from pyg_planetoid.sampler.graph import Graph
 from pyg_planetoid.sampler.walker import RandomWalker
 from pyg_planetoid.train.chunks import in_chunks
-from pyg_planetoid.train.linear import select_linear
+from pyg_planetoid.train.linear import L2_GRID, select_linear
 from pyg_planetoid.train.method import Method
 from pyg_planetoid.train.metrics import score
 from pyg_planetoid.train.run import Run
@@ -67,7 +67,8 @@ def fit_exactly(
 ) -> None:
     """Solves for the weights of a linear model with no extra loss."""
     (layer,) = model.linear_layers()
-    fitted = select_linear(x, labels, task.val, model.out_channels, l2)
+    penalties = L2_GRID if l2 is None else (l2,)
+    fitted = select_linear(x, labels, task.val, model.out_channels, penalties)
     layer.weight.data, layer.bias.data, run.history.chosen["l2"] = fitted
 
 

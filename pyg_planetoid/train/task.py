@@ -7,8 +7,8 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from pyg_planetoid.inputs.edges import Edges, check_data, read_edges
-from pyg_planetoid.inputs.features import as_features, check_finite
-from pyg_planetoid.inputs.labels import Labels, read_labels
+from pyg_planetoid.inputs.features import as_features, check_finite, check_tensor
+from pyg_planetoid.inputs.labels import Labels, check_classes, read_labels
 
 
 class Task:
@@ -49,10 +49,8 @@ class Task:
         """``data.x`` as it stands, for encoders that read something other than a matrix."""
         if not self.has_features:
             raise ValueError("this method needs node features, but 'data' has no 'x'")
-        if self._data.x.size(0) != self.num_nodes:
-            raise ValueError(
-                f"'x' has {self._data.x.size(0)} rows, but the graph has {self.num_nodes} nodes"
-            )
+        if (rows := check_tensor(self._data.x).size(0)) != self.num_nodes:
+            raise ValueError(f"'x' has {rows} rows, but the graph has {self.num_nodes} nodes")
         return self._data.x
 
     @cached_property
@@ -63,7 +61,19 @@ class Task:
     @property
     def n_id(self) -> Tensor | None:
         """Which nodes of the whole graph these are, if ``data`` is a sampled subgraph."""
-        return getattr(self._data, "n_id", None)
+        n_id = getattr(self._data, "n_id", None)
+        if isinstance(n_id, Tensor) and n_id.shape != (self.num_nodes,):
+            raise ValueError(f"'n_id' must have shape [{self.num_nodes}], got {list(n_id.shape)}")
+        return n_id
+
+    def check_whole(self) -> None:
+        """Refuses a subgraph: a table learnt by its rows would later be read by its ``n_id``."""
+        n_id = self.n_id
+        if n_id is not None and not n_id.cpu().eq(torch.arange(len(n_id))).all():
+            raise ValueError(
+                "'data' has an 'n_id', so it is part of a larger graph; fit on that graph, or "
+                "delete data.n_id to make this a graph of its own"
+            )
 
     @cached_property
     def train(self) -> Labels:
@@ -80,6 +90,11 @@ class Task:
     def num_classes(self) -> int:
         """One more than the largest class among the training and validation labels."""
         return max(self.train.num_classes, self.val.num_classes if self.val else 0)
+
+    def check_classes(self, out_channels: int) -> None:
+        """Refuses a model that has no column for a training or validation class."""
+        for labels in filter(None, (self.train, self.val)):
+            check_classes(labels, out_channels)
 
     def _labels(self, mask: str) -> Labels | None:
         labels = read_labels(self._data, mask, split=self._split)

@@ -113,6 +113,16 @@ def test_bad_input_is_named_and_costs_no_trained_model(data, change, message):
     assert torch.equal(predict(model, data), expected)
 
 
+@pytest.mark.parametrize("name", ["planetoid-t", "planetoid-g", "graph-emb"])
+def test_a_table_is_not_learnt_by_rows_that_n_id_renames(data, name):
+    data.n_id = torch.arange(150).flip(0)
+    with pytest.raises(ValueError, match="part of a larger graph"):
+        run(name, data)
+    data.n_id = torch.arange(149)
+    with pytest.raises(ValueError, match=r"'n_id' must have shape \[150\]"):
+        predict(build_model(name, data), data)
+
+
 def test_wrong_objects_are_named(data):
     with pytest.raises(TypeError, match="to_homogeneous"):
         fit(PlanetoidT(150, 60, 3), HeteroData())

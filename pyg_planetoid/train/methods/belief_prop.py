@@ -5,8 +5,8 @@ from typing import Any
 
 from torch import Tensor
 
+from pyg_planetoid.inputs.labels import check_classes
 from pyg_planetoid.nn.belief_propagation import BeliefPropagation, check_prior
-from pyg_planetoid.nn.collective import check_classes
 from pyg_planetoid.nn.compatibility import estimate_affinity, neutral_potential
 from pyg_planetoid.nn.linear import cross_entropy
 from pyg_planetoid.nn.loopy import Pairs

@@ -33,11 +33,8 @@ def _build(cls: type[PlanetoidModel], task: Task, recipe: str, **options: Any) -
 def _fit(model: PlanetoidModel, task: Task, run: Run, **options: Any) -> None:
     if isinstance(model, TransductiveModel):
         model.check_size(task.num_nodes)
-    too_narrow = task.num_classes > model.out_channels
-    if too_narrow or (task.train.multi_label and task.num_classes != model.out_channels):
-        raise ValueError(
-            f"'y' has {task.num_classes} classes, but 'out_channels' is {model.out_channels}"
-        )
+        task.check_whole()
+    task.check_classes(model.out_channels)
     inputs = model.prepare(_x(model, task), fit=True)
     model.multi_label.fill_(task.train.multi_label)
 

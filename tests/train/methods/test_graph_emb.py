@@ -41,7 +41,7 @@ def test_subgraphs_and_bad_input(name):
     part = data.subgraph(n_id := torch.tensor([4, 70]))
     with pytest.raises(ValueError, match="PlanetoidI"):
         predict(model, part)
-    with pytest.raises(ValueError, match="'out_channels' is 3, but 'y' has 5"):
+    with pytest.raises(ValueError, match="5 classes, but 'out_channels' is 3"):
         fit(model, planted(90, 5))
     part.n_id = n_id
     torch.testing.assert_close(predict(model, part), predict(model, data)[n_id])
