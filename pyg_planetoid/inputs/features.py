@@ -7,7 +7,8 @@ from torch_geometric.typing import SparseTensor
 
 def as_features(x: Tensor) -> Tensor:
     """Returns ``x`` as a float32 matrix, strided or CSR. Values are not looked at."""
-    if isinstance(check_tensor(x), SparseTensor):
+    x = check_tensor(x)
+    if isinstance(x, SparseTensor):
         x = x.to_torch_sparse_csr_tensor()
     if x.dim() != 2 or x.size(1) == 0:
         raise ValueError(f"'x' must have shape [nodes, features], got {list(x.shape)}")
