@@ -18,12 +18,14 @@ class Capacity:
     Attributes:
         strength: The weight of the labels' loss against the weight decay and the contrast.
         decay: A factor on the weight decay.
+        context_decay: The same, in training with context, which itself holds the weights back.
         rectified: Whether activations are plain ReLUs. Leaky ones leave a model nearly linear.
         steps: How long to train.
     """
 
     strength: float
     decay: float
+    context_decay: float
     rectified: bool
     steps: int
 
@@ -37,7 +39,7 @@ def capacities(labels: Labels, inputs: object, batch_size: int) -> list[Capacity
     epoch = len(labels) / batch_size
     steps = round(30 + min(25 * epoch, 150 + 3 * epoch))
     return [
-        Capacity(strength, decay, False, steps),
-        Capacity(strength, decay / 5, True, steps),
-        Capacity(strength, decay / 30, True, steps),
+        Capacity(strength, 3 * decay if entries else decay, decay, False, steps),
+        Capacity(strength, decay / 5, decay / 5, True, steps),
+        Capacity(strength, decay / 30, decay / 30, True, steps),
     ]

@@ -29,6 +29,8 @@ from pyg_planetoid.train.task import Task
 
 _CONTEXT_STEPS, _BASE_NODES = 200, 20_000
 _LEAST_AGREEMENT = 0.05
+# Context suits a nearly linear model best, unless ReLUs gain this much accuracy on labels alone.
+_CROOKED = 0.08
 
 
 def fit_default(model: PlanetoidModel, inputs: Any, task: Task, run: Run, **options: Any) -> None:
@@ -53,12 +55,12 @@ class _Recipe:
         model = self.model
         if isinstance(model, PlanetoidG):
             self._embed_graph(model)
-        kept = self._learn_labels()
+        plain, kept = self._learn_labels()
         teacher, marks = self._weigh_graph()
         use_graph = teacher.smoothing != NO_SMOOTHING
 
         if use_graph and not isinstance(model, PlanetoidG):
-            kept = self._learn_context(teacher, kept)
+            kept = self._learn_context(teacher, plain, kept)
         else:
             if isinstance(model, PlanetoidT) and self.settings.use_graph is None:
                 kept = self._learn_neighbours(model, kept)
@@ -88,13 +90,13 @@ class _Recipe:
         )
         model.table.detach().copy_(vectors)
 
-    def _learn_labels(self) -> Checkpoint:
-        """Learns from labels alone, and chooses how closely to fit them."""
+    def _learn_labels(self) -> tuple[Checkpoint, Checkpoint]:
+        """Learns from labels alone, more or less closely. Returns the plainest run and the best."""
         options = capacities(self.task.train, self.student.inputs, self.settings.label_batch_size)
         tried = [self._train_labels(self.labels, option, self.referee) for option in options]
         best = tried[self.referee.pick([checkpoint.marks for checkpoint in tried])]
         self.student.restore(best.state)
-        return best
+        return tried[0], best
 
     def _weigh_graph(self) -> tuple[Teacher, Tensor]:
         """Finds out whether, and how far, smoothing helps. Returns a teacher and its marks."""
@@ -123,12 +125,15 @@ class _Recipe:
         least = _LEAST_AGREEMENT if self.referee.labels else -_LEAST_AGREEMENT
         return bool(across < least * within)
 
-    def _learn_context(self, teacher: Teacher, alone: Checkpoint) -> Checkpoint:
+    def _learn_context(self, teacher: Teacher, plain: Checkpoint, alone: Checkpoint) -> Checkpoint:
         """Trains on sampled context, and keeps that unless labels alone were clearly better."""
         student, settings = self.student, self.settings.for_graph(self.model, self.walker.graph)
         growth = max(1.0, math.sqrt(self.task.num_nodes / _BASE_NODES))
-        capacity = alone.capacity
-        capacity = replace(capacity, steps=max(round(_CONTEXT_STEPS * growth), capacity.steps))
+        capacity = plain.capacity
+        if (alone.marks - plain.marks).mean() > _CROOKED:
+            capacity = alone.capacity
+        steps = max(round(_CONTEXT_STEPS * growth), capacity.steps)
+        capacity = replace(capacity, decay=capacity.context_decay, steps=steps)
         labelled = LabelLesson(student, self.task.train, capacity.strength, settings.batch_size)
         lesson = ContextLesson(labelled, self.walker, teacher, self.validator, settings)
         trained = train(student, lesson, capacity, self.validator, settings, self.run)

@@ -18,7 +18,7 @@ from pyg_planetoid.train.run import Run
 _ROUNDS = 10
 _MIN_ROUND = 10  # steps
 _MAX_GROWTH = 8
-_AVERAGES_PER_ROUND, _AVERAGING_RATE = 4, 0.1
+_AVERAGES_PER_ROUND, _AVERAGING_RATE = 4, 0.07
 
 
 class Checkpoint(NamedTuple):
