@@ -27,7 +27,7 @@ def is_number(cell: str) -> bool:
 def tidy(cells: pa.Array) -> pa.Array:
     """Drops padding, and the apostrophe that keeps a spreadsheet from seeing a formula."""
     cells = pc.replace_substring_regex(cells, r"""^\s+"(.*)"\s*$|^'([=+@-].*)""", r"\1\2")
-    return pc.utf8_trim_whitespace(pc.utf8_trim(cells, "\0"))
+    return pc.utf8_trim_whitespace(pc.utf8_trim(cells, "\0\u200b\ufeff"))
 
 
 def bytes_of(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -57,6 +57,8 @@ class Numbers:
 def parse_numbers(cells: pa.ChunkedArray) -> Numbers:
     """Reads decimal points or commas, thousands, true and false, and ISO dates (as days)."""
     if (values := _cast(cells)) is not None:
+        if len(rows := _points_for_thousands(cells, values)):
+            return Numbers(values, rows, problem="may have a decimal point or a thousands mark")
         return Numbers(values, np.flatnonzero(np.isinf(values)))
     coded = pc.fill_null(cells.cast(pa.string()), "").combine_chunks().dictionary_encode()
     codes = coded.indices.to_numpy()
@@ -86,6 +88,19 @@ def _cast(cells: pa.ChunkedArray) -> np.ndarray | None:
     with suppress(pa.ArrowInvalid):
         return pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.float64()).to_numpy()
     return None
+
+
+def _points_for_thousands(cells: pa.ChunkedArray, values: np.ndarray) -> np.ndarray:
+    """The rows like ``1.200`` beside ``900``: decimals would be ``1.2``, or else ``900.000``."""
+
+    def like(pattern: str, some: pa.ChunkedArray) -> np.ndarray:
+        return pc.match_substring_regex(some, f"^-?({pattern})$").to_numpy()
+
+    either = r"\d{0,3}|[1-9]\d{0,2}\.\d{3}"
+    possible = cells.type == pa.string() and not cells.null_count and (np.abs(values) >= 10).any()
+    if possible and like(either, cells[:100]).all() and like(either, cells).all():
+        return np.flatnonzero(like(r".*\..*0", cells) & like(r"\d\d+", cells).any())
+    return np.empty(0, np.int64)
 
 
 def _plain(text: str) -> str:

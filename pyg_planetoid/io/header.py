@@ -6,9 +6,9 @@ from collections.abc import Callable, Container, Sequence
 
 from pyg_planetoid.io.cells import MISSING, is_number
 
-SOURCE = ["source", "src", "from", "citing", "sender", "follower", "origin", "head"]
+SOURCE = ["source", "src", "from", "citing", "sender", "follower", "origin", "head", "start"]
 TARGET = ["target", "tgt", "dst", "dest", "destination", "to", "cited", "receiver", "recipient"]
-TARGET += ["followee", "followed", "tail"]
+TARGET += ["followee", "followed", "tail", "end"]
 WEIGHT = ["weight", "weights", "edgeweight", "strength", "count", "value", "w"]
 NAME = ["id", "node", "nodes", "vertex", "name", "user", "paper", "key"]
 CLASS = ["label", "labels", "class", "classes", "category", "group", "community", "target"]
@@ -82,6 +82,10 @@ def _recurs(row: list[str], body: list[list[str]]) -> bool:
 def _tops_numbers(row: list[str], body: list[list[str]]) -> bool:
     if row[1:] == [str(n) for n in range(len(row) - 1)]:  # pandas numbers nameless columns.
         return not row[0] or (_is_text(row[0]) and len(row) > 3)
+    if row == [str(n) for n in range(len(row))]:
+        return bool(body) and all(_is_text(other[0]) for other in body)
+    if len(row) > 2 and _are_years(row[1:]):
+        return not is_number(row[0]) and not any(_are_years(other[1:]) for other in body)
     if not row[0]:  # pandas and R leave the corner empty.
         return all(map(_is_text, row[1:]))
     if not _is_text(row[0]) or is_number(row[1]):
@@ -99,6 +103,10 @@ def _tops_nodes(row: list[str], body: list[list[str]], nodes: Container[str]) ->
     repeat = len(classes) >= 10 or 0 < 2 * len(set(classes)) <= len(classes)
     unlike = all(map(_is_text, row)) and row[-1] not in classes
     return repeat and unlike and all(other[0] in nodes for other in body[:3])
+
+
+def _are_years(cells: list[str]) -> bool:
+    return all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells)
 
 
 def _is_text(cell: str) -> bool:

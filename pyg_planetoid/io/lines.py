@@ -18,13 +18,14 @@ COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open,
 SEPARATORS = ("\t", ";", ",", "|", None)
 SAMPLE_ROWS = 100
 
-_REMARK = re.compile(r'"?[#%](\s|[#%]|$)|```|"?sep=.?"?$')
+_REMARK = re.compile(r'"?[#%](\s|[#%]|$)|```|"?sep=.?"?$|[|:+ ]*---[-|:+ ]*$')
+_DECIMAL_COMMAS = re.compile(r"[^,]*|[^\s,]+ +[^\s,]+( +[+-]?\d+(,\d+)?)+\s*")
 
 Row = tuple[int, list[str]]
 
 
 def is_remark(line: str) -> bool:
-    """Whether a line is a comment, a code fence or Excel's note on the separator."""
+    """Whether a line is a comment, a code fence, dashes, or Excel's note on the separator."""
     return bool(_REMARK.match(line.strip()))
 
 
@@ -94,8 +95,12 @@ def sniff(file: TextFile) -> tuple[TextFile, list[Row]]:
     if not lines:
         raise ValueError(f"{file.path} is empty")
 
+    # Quoted text, a tab that pads a comma, and the comma in "Ann Bob 1,5" separate nothing.
+    bare = [re.sub(r'"[^"]*"|(?<=[,;])\t', "_", line) for line in lines]
+    if all(map(_DECIMAL_COMMAS.fullmatch, bare)):
+        bare = [line.replace(",", ".") for line in bare]
+
     def evenness(separator: str | None) -> float:
-        bare = (re.sub(r'"[^"]*"', "_", line) for line in lines)
         _, count = common_width([line.split(separator) for line in bare])
         # Names hold spaces far more often than they hold the other separators.
         return count if separator else count / 2

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pyg_planetoid.io.cells import bytes_of
+from pyg_planetoid.io.cells import bytes_of, is_number
 from pyg_planetoid.io.header import find_header
 from pyg_planetoid.io.lines import Row, TextFile, common_width, is_remark, sniff
 from pyg_planetoid.io.table import Table, preview, warn
@@ -32,10 +32,12 @@ def read_text_table(
     regular = body.read_regular()
     columns = regular or body.read_by_row()
     if not file.hashtags:
-        lines = islice(
-            file.lines(), body.first - 1 if header else 0, body.first if regular else None
-        )
-        _warn_of_hashtags(file, lines, width)
+        top = sample[start - 1][0] if header and start else 0
+        lines = islice(file.lines(), top, body.first if regular else None)
+        _warn_of_hashtags(file, lines, header, width)
+    if header and header[-1] and not regular:
+        for number, _ in islice((row for row in body.rows() if 1 < len(row[1]) < width), 1):
+            warn(f"{file.path}, line {number}: a cell is missing; took it for {header[-1]!r}")
 
     # Separators at the ends of the rows leave columns without a name or a value.
     used = [i for i, column in enumerate(columns) if (header and header[i]) or _filled(column)]
@@ -58,8 +60,12 @@ def _find_start(
             warn(f"{file.path}: took line {sample[at][0]} for a header: {preview(rows[at], 3)}")
         return rows[at], at + 1
 
+    names = {cell for row in rows if len(row) == width and any(row[1:]) for cell in row[:2] if cell}
+
     def is_title(row: list[str]) -> bool:
-        return width > 1 and row[0] not in nodes and (len(row) != width or not any(row[1:]))
+        is_data = row[0] in names or any(c in names and not is_number(c) for c in row[1:2])
+        is_odd = len(row) != width or not any(row[1:])
+        return width > 1 and is_odd and not is_data and row[0] not in nodes
 
     start = len(list(takewhile(is_title, rows))) % max(len(rows), 1)
     if start:
@@ -72,9 +78,12 @@ def _find_start(
     return None, start
 
 
-def _warn_of_hashtags(file: TextFile, lines: Iterator[tuple[int, str]], width: int) -> None:
+def _warn_of_hashtags(
+    file: TextFile, lines: Iterator[tuple[int, str]], header: list[str] | None, width: int
+) -> None:
     for number, line in lines:
-        if line.startswith("#") and not is_remark(line) and len(file.split(line)) == width:
+        cells = file.split(line.lstrip("#"))
+        if line.startswith("#") and not is_remark(line) and len(cells) == width and cells != header:
             warn(
                 f"{file.path}: took line {number} for a comment, like all that start with '#'; "
                 "put quotes around a name that starts so"

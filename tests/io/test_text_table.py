@@ -38,6 +38,13 @@ SAME = {
     "code fence": f"```csv\n{CLEAN}```\n",
     "decimal comma": CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
     "thousands": CLEAN.replace("1200.25", '"1,200.25"'),
+    "decimal commas between spaces": CLEAN.replace(",", " ").replace(".", ","),
+    "a tab after each comma": CLEAN.replace(",", ",\t"),
+    "markdown": f"|{HEADER}|---|---|--:|\n|".replace(",", "|")
+    + ROWS.replace(",", "|").replace("\n", "\n|"),
+    "start and end": ":START_ID,:END_ID,weight\n" + ROWS,
+    "arrows": "Ann -> Bob 1.5\nBob -> Zoë 2\nZoë -> 007 1200.25\nAnn -> 007 1\n",
+    "invisible marks": CLEAN.replace("\nBob", "\n\ufeffBob").replace(",Zoë", ",Zoë\u200b"),
     "one accent decomposed": CLEAN.replace("\nZoë", "\nZoe\u0308"),
 }
 
@@ -83,6 +90,11 @@ def test_a_first_edge_is_not_taken_for_a_header(read, text):
         ('b,c\nc,d\n"#a",b\n', 3, None),
         ("Ann,Bob\nann,Cy\n", 2, "'Ann' and 'ann' are kept apart"),
         ("source,target,year\na,b,1999\n", 1, "'year' is not used"),
+        ("source,target\n#a,b\nb,c\nc,d\n", 2, "took line 2 for a comment"),
+        ("0,1\na,b\nb,c\n", 2, "took line 1 for a header"),
+        ("1 2 1082040961\n2 3 1082155839\n", 2, "'3' is not used"),
+        ("a,b,2024-01-31\nb,c,2024-02-01\n", 2, "'3' is not used"),
+        ("".join(f"({i}, {i + 1})\n" for i in range(6)), 6, "the first edge is from '(0' to '1)'"),
     ],
 )
 def test_a_doubtful_reading_is_named(read, text, count, note):
@@ -99,6 +111,11 @@ def test_a_doubtful_reading_is_named(read, text, count, note):
         ("Ann,,1\nBob,,2\n", "line 1: an edge needs two nodes"),
         (CLEAN + "Total,,1204.75\n", "line 6: an edge needs two nodes"),
         (CLEAN + "Lee, Jo,Ann,1\n", "line 6: 4 cells, but the table has 3"),
+        (CLEAN + "Total,4 edges,1204.75\n", "line 6: this looks like a row of totals"),
+        ("a,b,2\nb,c\nc,a\n", "line 1: 3 cells, but the table has 2"),
+        ("0,1,1\n1,0,0\n1,0,0\n", "adjacency matrix"),
+        (",a,b,c\na,0,1,1\nb,1,0,0\nc,1,0,0\n", "adjacency matrix"),
+        ("".join(f"n{i} knows n{i + 1}\n" for i in range(6)), "'n0' to 'knows'.*'3' holds nodes"),
         (CLEAN + CLEAN, "line 6: the header stands here again"),
         ('a,b\nb,"c\nc,d\nd,e\n', "line 2: a quote opens here"),
         ("a,b\n" * 200 + 'b,"c\nc,d\n', "line 201: a quote opens here"),
@@ -116,6 +133,10 @@ def test_a_doubtful_reading_is_named(read, text, count, note):
 def test_errors_name_the_cause(read, text, message):
     with pytest.raises(ValueError, match=message):
         read(text)
+
+
+def test_a_column_after_the_weights_is_named(read):
+    assert read("a,b,1,5\nb,c,2,5\n", directed=True, note="'4' is not used").num_edges == 2
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
