@@ -70,6 +70,11 @@ def apply_encoding(rows: NodeRows, encoding: dict[str, Any], num_nodes: int) -> 
             f"{table.path} lacks columns that the model was trained on: {preview(missing)}; "
             f"it has {preview(table.titles)}"
         )
+    if table.header is None and (unused := sorted(set(rows.others) - set(columns))):
+        warn(
+            f"{table.path} has no header, so its columns are matched by position, and column "
+            f"{table.title(unused[0])} is not used"
+        )
 
     blocks = []
     for spec, column in zip(specs, columns, strict=True):

@@ -56,10 +56,11 @@ def class_column(rows: NodeRows, name: str | None) -> int:
     called = [column for column in columns_called(table.header, CLASS) if column in others]
     is_gephi = word(table.title(rows.name_column)) == "id"
     shown = columns_called(table.header, ["label"]) if is_gephi else []
-    if shown and not _repeats(table, shown[0]):  # Gephi's Label is a name to display.
+    distinct, filled = _counts(table, shown[0]) if shown else (0, 0)
+    if 2 * distinct > filled > len(table) / 2:  # Gephi's Label is a name to display.
         rest = [column for column in others if column != shown[0]]
-        called = [column for column in called if column in rest]
-        called = called or ([] if len(rest) > 1 or _all_differ(table, rest[0]) else rest)
+        is_clear = distinct > 0.9 * filled and len(rest) == 1 and not _all_differ(table, rest[0])
+        called = [column for column in called if column in rest] or (rest if is_clear else [])
         if len(called) == 1:
             warn(f"{table.path}: took {table.title(called[0])!r} for the class; if not, {_ASK}")
     if len(called) != 1:
@@ -97,20 +98,27 @@ def read_labels(rows: NodeRows, column: int, multi_label: bool) -> KnownLabels:
     known = KnownLabels(rows.nodes[origin], np.argsort(order)[numbers], [names[c] for c in order])
     if not multi_label:
         _check_single(rows, origin, known)
+    elif len(names) == 1:  # A y of one column would mean class numbers.
+        raise ValueError(f"{table.path} holds only the class {names[0]!r}; label at least two")
     warn_of_twins(f"{table.path}: the classes", known.class_names)
+    _warn_of_lists(table, names)
     if blanks := [name for name in names if name.lower() in MISSING | {"unknown", "-1"}]:
         warn(f"{table.path}: took {preview(blanks)} for a class; leave unknown labels empty")
     return known
 
 
-def leaking_columns(rows: NodeRows, known: KnownLabels) -> list[int]:
-    """The feature columns that hold the classes again, and would give the answer away."""
+def leaking_columns(rows: NodeRows, known: KnownLabels, title: str) -> list[int]:
+    """The feature columns that hold the classes again, and would give the answer away.
+
+    Args:
+        title: What the column of classes is called in the table of labels.
+    """
     _, row, at = np.intersect1d(rows.nodes, known.nodes, return_indices=True)
     row, classes = row[:200], [fold(known.class_names[c]) for c in known.classes[at[:200]]]
     # A column of small numbers can agree with a few labels by chance.
     suspects = rows.others
     if all(map(is_number, known.class_names)):
-        called = columns_called(rows.table.header, CLASS)
+        called = columns_called(rows.table.header, [*CLASS, word(title)])
         suspects = called + suspects[-1:] * (len(row) >= 10)
 
     def agrees(column: int) -> bool:
@@ -133,6 +141,17 @@ def warn_of_twins(subject: str, names: list[str]) -> None:
         twin = seen.setdefault(re.sub(r"\.0*$", "", fold(name)), name)
         if twin != name:
             warn(f"{subject} {twin!r} and {name!r} are kept apart; if they are one, spell it alike")
+            return
+
+
+def _warn_of_lists(table: Table, names: list[str]) -> None:
+    classes = set(names)
+    for name in names:
+        if len(parts := re.split(r"\s*[;|,]\s*", name)) > 1 and classes.intersection(parts):
+            warn(
+                f"{table.path}: took {name!r} for one class; for several, write them as a;b and "
+                "give --multi-label (multi_label=True in Python)"
+            )
             return
 
 

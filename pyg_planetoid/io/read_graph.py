@@ -140,7 +140,9 @@ def _set_labels(
     data.y, data.class_names = known.y(num_nodes, multi_label), known.class_names
     data.train_mask = data.y.view(num_nodes, -1)[:, 0] >= 0
     data.val_mask = data.test_mask = None
-    return leaking_columns(features, known) if features and features is not labels else [column]
+    if features and features is not labels:
+        return leaking_columns(features, known, labels.table.title(column))
+    return [column]
 
 
 def _set_edges(data: Data, edges: EdgeList, directed: bool) -> None:

@@ -89,6 +89,7 @@ def _text_file(path: Path, encoding: str, hashtags: bool = False) -> TextFile:
     if advice := _NOT_TABLES.get(suffix(path)):
         raise ValueError(f"{path} cannot be read as a table; {advice}")
     try:
+        "".encode(encoding)  # Some codecs, such as hex, are not for text.
         return TextFile(path, codecs.lookup(encoding).name, hashtags=hashtags)
     except LookupError:
         raise ValueError(f"'encoding' is {encoding!r}, which is no known encoding") from None

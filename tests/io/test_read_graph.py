@@ -47,6 +47,9 @@ def test_gephi(read):
         "label\tname\tremarks\nred\ta\t\nblue\tb\tsure\nred\tc\t\n",
         "d,\na,red\nb,blue\nc,red\n",
         ",node,team\n0,a,red\n1,b,blue\n2,c,red\n",
+        "label,person\nred,a\nblue,b\nred,c\n",
+        ",person,label\n0,a,red\n1,b,blue\n2,c,red\n",
+        "id,label,remarks\na,red,\nb,blue,sure\nc,red,\nd,,\nd,,\nd,,\n",
         "id,name,class\n1,a,red\n2,b,blue\n3,c,red\n",
     ],
 )
@@ -62,6 +65,13 @@ def test_a_header_in_other_words(read, header):
     assert labels_by_name(data) == LABELS | {"d": "blue"}
 
 
+@pytest.mark.parametrize("header", [",person,label", "id,node,label"])
+def test_row_numbers_are_not_taken_for_names(read, header):
+    labels = f"{header}\n0,3,red\n1,2,blue\n2,0,green\n"
+    data = read("0,1\n1,2\n2,3\n", labels=labels, note="for the nodes' names")
+    assert labels_by_name(data) == {"3": "red", "2": "blue", "0": "green"}
+
+
 def test_a_node_in_no_edge_is_kept(read):
     data = read(EDGES, labels="z,10\na,2\nb,02\n", note="1 node(s) that are in no edge: 'z'")
     assert labels_by_name(data) == {"z": "10", "a": "2", "b": "02"}
@@ -72,6 +82,7 @@ def test_a_node_in_no_edge_is_kept(read):
     ("text", "note"),
     [
         ("a,Red\nb,red\n", "'Red' and 'red' are kept apart"),
+        ("a,red;blue\nb,red\n", "took 'red;blue' for one class"),
         ("a,NA\nb,EU\n", "took 'NA' for a class"),
     ],
 )
@@ -87,6 +98,9 @@ def test_doubtful_classes_stay_as_written(read, text, note):
         ("node,label\na,\nb,\n", "holds no label"),
         ("node,label\na,red\n,blue\n", "line 3: the node's name is missing"),
         ('a,"red\nb,blue"\n', "line 1: the label runs over"),
+        ("a,red\nb,blue\nTotal,2\n", "line 3: this looks like a row of totals"),
+        ("node,label\na,red\nnode,label\nb,blue\n", "line 3: the header stands here again"),
+        ("id,label,remarks\na,red,\nb,red,sure\nc,blue,\n", "which column holds the class"),
         ("a\nb\n", "at least one more column"),
         ("id,label\na,A\n" + "".join(f"n{i},N{i}\n" for i in range(30)), "hardly classes"),
     ],
@@ -100,6 +114,8 @@ def test_multi_label(read):
     data = read(EDGES, labels="node,label\na,x\na,y\nb,y; z\nc,\n", multi_label=True)
     assert data.y.tolist() == [[1, 1, 0], [0, 1, 1], [-1, -1, -1], [-1, -1, -1]]
     assert data.train_mask.tolist() == [True, True, False, False]
+    with pytest.raises(ValueError, match="only the class 'x'"):
+        read(EDGES, labels="a,x\nb,x\n", multi_label=True)
 
 
 def test_errors_in_arguments(read, write, tmp_path):
@@ -109,8 +125,9 @@ def test_errors_in_arguments(read, write, tmp_path):
         read_graph(torch.zeros(2, 3))
     with pytest.raises(ValueError, match="no column 'team'; it has 'node', 'label'"):
         read(EDGES, labels="node,label\na,x\n", label_column="team")
-    with pytest.raises(ValueError, match="'encoding'"):
-        read(EDGES, encoding="klingon")
+    for encoding in ("klingon", "hex"):
+        with pytest.raises(ValueError, match="'encoding'"):
+            read(EDGES, encoding=encoding)
     with pytest.raises(ValueError, match="save the sheet as CSV"):
         read_graph(write("e.XLSX", b"PK"))
     for name in ("e.parquet", "e.graphml", "e.npz"):
