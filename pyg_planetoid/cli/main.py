@@ -100,7 +100,7 @@ def predict(**arguments: Any) -> None:
     "--seeds", type=click.IntRange(1), metavar="N", default=3, help="Runs of each method."
 )
 @options.seed
-@click.option("--out", type=options.NEW_FILE, help="Also write the table to this CSV file.")
+@click.option("--out", type=options.FILE, help="Also write the table to this CSV file.")
 @options.common
 def compare(**arguments: Any) -> None:
     """Gives accuracy, macro-F1 and time of the methods, on the same held-out labels.
@@ -116,7 +116,7 @@ def compare(**arguments: Any) -> None:
 @options.vector_source
 @click.option(
     "--out",
-    type=options.NEW_FILE,
+    type=options.FILE,
     default="vectors.csv",
     help="File to write: .csv, .npy, or word2vec text as .txt, .vec or .w2v.",
 )

@@ -7,9 +7,8 @@ from typing import Any
 import click
 
 DATASETS = ("Cora", "CiteSeer", "PubMed")
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-NEW_FILE = click.Path(dir_okay=False, path_type=Path)
-SAVED = click.Path(exists=True, path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)
+SAVED = click.Path(path_type=Path)
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:

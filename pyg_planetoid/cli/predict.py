@@ -36,7 +36,7 @@ def predict(
     new = read_features(features, loaded, encoding=encoding)
     probabilities = api.predict(loaded, Data(x=new.x.to(target))).cpu()
     classes = loaded.class_names or list(map(str, range(probabilities.size(1))))
-    multi_label = bool(((probabilities.sum(dim=1) - 1).abs() > 1e-3).any())
+    multi_label = bool(loaded.multi_label)
     with replacing(out) as (draft,):
         labels = write_predictions(draft, new.node_names, classes, probabilities, multi_label)
     console.say(f"Labelled {len(labels):,} nodes with {name}, and wrote {out}.")

@@ -46,6 +46,16 @@ def test_predict_and_embed_new_nodes(cli, files, device):
     assert "lacks columns" in cli.error("predict", "--model", "run", "--features", files.labels)
 
 
+@pytest.mark.parametrize("name", [name for name in METHODS if method_named(name).inductive])
+def test_every_inductive_method_labels_new_nodes(cli, files, name):
+    several = method_named(name).multi_label
+    rows = [(n, "green;red" if c == "red" and several else c) for n, c in files.truth.items()]
+    labels = ["--labels", write_rows(Path("known.csv"), rows), *["--multi-label"] * several]
+    cli.json("train", *files.all, *labels, "--model", name, "--folds", 0)
+    found = cli.json("predict", "--model", "run", "--features", files.features)["labels"]
+    assert set(list(found)[:3]) == {label for _, label in rows}
+
+
 def test_predict_needs_an_inductive_model_that_is_whole(cli, files, run):
     assert "planetoid-i" in cli.error("predict", "--model", run[0], "--features", files.features)
     assert "damaged" in cli.error("predict", "--model", files.edges, "--features", files.features)

@@ -98,7 +98,7 @@ def test_a_failure_leaves_the_earlier_run_whole(cli, files, monkeypatch, failure
 def test_mistakes_get_a_message(cli, files):
     assert "--edges FILE" in cli.error("train")
     assert "--labels FILE" in cli.error("train", "--edges", files.edges)
-    assert "does not exist" in cli.error("train", "--edges", "none.csv")
+    assert '{"error": "the edges file none' in cli("train", "--edges", "none", "--json").stdout
     assert "give it or files" in cli.error("train", *files.graph, "--dataset", "cora")
     assert "needs node features" in cli.error("train", *files.graph, "--model", "planetoid-i")
     for device in ("gpu", "cuda:99", "meta"):
