@@ -22,7 +22,8 @@ def result():
     probabilities[50] = torch.tensor([0.0, 0.49, 0.51])
     known = Labels(torch.arange(30), data.y[:30].index_fill(0, torch.tensor(7), 0))
     held_out = HeldOut(known[torch.arange(10)], probabilities[:10])
-    history = History(curves={"loss": [(0, 2.0), (5, 1.5), (10, 1.0)]})
+    chosen = {"steps": 10, "smoothing": {"hops": 2, "label_weight": 1 / 3}}
+    history = History({"loss": [(0, 2.0), (5, 1.5), (10, 1.0)]}, chosen)
     return Result(data, "planetoid-t", known, probabilities, data.x, history, held_out, [MARKUP])
 
 
@@ -49,6 +50,10 @@ def test_names_stay_text(page):
     page.click("#uncertain .node")
     assert page.inner_text("#tip") == f"{MARKUP}\n<b>blue</b>, 51%"
     assert page.evaluate("[window.ran ?? 0, document.querySelectorAll('img, b').length]") == [0, 0]
+
+
+def test_settings_are_spelled_out(page):
+    assert "steps = 10, smoothing (hops = 2, label weight = 0.3333)." in page.inner_text("#curves")
 
 
 def test_search(page):
