@@ -6,7 +6,7 @@ PYTEST_ARGS ?=
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint torch
+.PHONY: demo test lint gpu torch
 
 demo: $(VENV)/.package
 	$(BIN)/python examples/demo.py
@@ -19,6 +19,12 @@ lint: $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# On a machine with an NVIDIA GPU: the CUDA tests, and the benchmarks beside plain PyTorch and GCN.
+gpu: $(VENV)/.extra-test
+	$(BIN)/python -m pytest -m cuda $(PYTEST_ARGS)
+	$(BIN)/python -m benchmarks.walks_gpu
+	$(BIN)/python -m benchmarks.recipe_speed --device cuda
 
 # torch goes in first and alone, so that no other requirement picks its build.
 torch: $(VENV)/.torch

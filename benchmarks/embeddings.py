@@ -20,7 +20,8 @@ from benchmarks import datasets
 from benchmarks.harness import percent, report, timed
 from pyg_planetoid import DeepWalk, RandomWalker, build_model, fit, predict
 from pyg_planetoid.inputs.labels import read_labels
-from pyg_planetoid.train.methods.graph_emb import PENALTIES, select_linear
+from pyg_planetoid.train.linear import select_linear
+from pyg_planetoid.train.methods.graph_emb import PENALTIES
 from pyg_planetoid.train.metrics import score
 
 # gensim's walks a node and their length: node2vec's usual 10 of 80, or less on larger graphs.

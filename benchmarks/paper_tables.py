@@ -31,7 +31,9 @@ PUBLISHED = {
     UNSEEN: ("Planetoid-I, test nodes absent", 61.2, 64.7, 77.2, 70.2, 59.8, 45.4),
     "tsvm": ("TSVM", 57.5, 64.0, 62.2, None, None, None),
     "relational": ("LP", 68.0, 45.3, 63.0, 71.4, 44.8, 26.5),
+    "relational-default": ("LP, default recipe", 68.0, 45.3, 63.0, 71.4, 44.8, 26.5),
     "ica": ("ICA", 75.1, 69.1, 73.9, None, None, None),
+    "ica-default": ("ICA, default recipe", 75.1, 69.1, 73.9, None, None, None),
     "graph-emb": ("GraphEmb", 67.2, 43.2, 65.3, 79.5, 72.5, 58.1),
     "planetoid-g": ("Planetoid-G", 69.1, 49.3, 66.4, 84.5, 75.7, 61.9),
     "planetoid-t": ("Planetoid-T", 75.7, 62.9, 75.7, 84.5, 75.7, 61.9),
@@ -51,11 +53,12 @@ def without_test_nodes(data):
 def measure(method, graph, seeds):
     data = datasets.load(graph)
     name, seen = ("planetoid-i", without_test_nodes(data)) if method == UNSEEN else (method, data)
-    accuracies, seconds = [], []
+    recipe = "default" if name.endswith("-default") else "paper"
+    name, accuracies, seconds = name.removesuffix("-default"), [], []
     for seed in range(seeds):
         started = time.process_time()
-        model = build_model(name, seen, recipe="paper")
-        fit(model, seen, recipe="paper", seed=seed)
+        model = build_model(name, seen, recipe=recipe)
+        fit(model, seen, recipe=recipe, seed=seed)
         probabilities = predict(model, data)
         seconds.append(time.process_time() - started)
         accuracies.append(float(score(probabilities[data.test_mask], data.y[data.test_mask])))

@@ -25,7 +25,7 @@ PARTS: dict[str, dict[str, Any]] = {
     "classmates not spared": {"spare_classmates": 0},
     "no label walks": {"label_walk_length": 1},
     "no teacher": {"teacher_weight": 0},
-    "no final smoothing": {"smooth": False},
+    "no final smoothing or opinions": {"smooth": False},
     "no weight averaging": {"averaging": False},
     "plain ReLU": {"sizes": {"negative_slope": 0}},
     "no dropout": {"sizes": {"dropout": 0}},

@@ -4,6 +4,8 @@ import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 from torch.nn import functional as F
+from torch_geometric.datasets import KarateClub
+from torch_geometric.transforms import SIGN
 
 from pyg_planetoid import PlanetoidI, PlanetoidT, build_model, fit, predict
 from pyg_planetoid.train.metrics import calibration_error, score
@@ -60,6 +62,22 @@ def test_neighbours_help_where_unlike_nodes_link(device):
 def test_labels_spread_where_features_say_nothing(device):
     data = planted(900, signal=0).to(device)
     assert accuracy(trained("planetoid-t", data)[0], data) > 0.9
+
+
+def test_features_that_tell_only_in_the_mean_of_a_neighbourhood(device):
+    data = planted(1200, 4, homophily=0.75, degree=6)
+    data.x = 0.1 * torch.randn(4, 300)[data.y] + torch.randn(1200, 300)
+    rows = SIGN(2)(data).x2
+    peer = LogisticRegression().fit(rows[data.train_mask], data.y[data.train_mask])
+    out, _ = trained("planetoid-t", data.clone().to(device))
+    assert accuracy(out.cpu(), data) > peer.score(rows[data.test_mask], data.y[data.test_mask])
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_one_label_a_class_does_not_collapse_to_one_class(name):
+    data = KarateClub()[0]
+    data.test_mask = ~data.train_mask
+    assert accuracy(trained(name, data)[0], data) > 0.65
 
 
 def test_unscaled_numbers_with_a_crooked_boundary(device):

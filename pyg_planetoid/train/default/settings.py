@@ -53,6 +53,9 @@ class Settings:
         check_positive("weight_decay", self.weight_decay, or_zero=True)
         for name in ("context_weight", "teacher_weight"):
             check_positive(name, getattr(self, name) or 0.0, or_zero=True)
+        for name in ("averaging", "smooth", "calibrate", "use_graph"):
+            if (value := getattr(self, name)) is not None and not isinstance(value, bool):
+                raise TypeError(f"'{name}' must be True or False, got {value!r}")
         check_ratio("spare_classmates", self.spare_classmates)
         pair_rule(self.positive_ratio, self.graph_ratio, self.walk_length, self.window_size, 1)
 

@@ -60,7 +60,9 @@ class Student:
         )
 
     def hidden(self) -> Tensor:
-        return in_chunks(self.model, lambda rows: self(rows)[0], self.nodes)
+        """The centred vectors of all nodes."""
+        vectors = in_chunks(self.model, lambda rows: self(rows)[0], self.nodes)
+        return vectors.sub_(vectors.mean(dim=0))
 
     def snapshot(self) -> list[Tensor]:
         return [value.detach().clone() for value in self._state]

@@ -59,8 +59,8 @@ class Teacher:
 
     def choose(
         self, logits: Tensor, referee: Referee, *, keep_kind: bool = False, errors: float = 2
-    ) -> Tensor:
-        """Changes the smoothing if another is clearly better, and returns its marks.
+    ) -> None:
+        """Changes the smoothing if another is clearly better.
 
         With ``keep_kind`` it neither starts nor stops smoothing. One pass of hops serves all
         candidates.
@@ -82,7 +82,6 @@ class Teacher:
             marks.append(referee.marks(shares_of(guessed + known * candidate.label_weight)))
         best = referee.pick(marks, candidates.index(self.smoothing), errors=errors)
         self.smoothing = candidates[best]
-        return marks[best]
 
     def _hops_to(self, referee: Referee, votes: Tensor) -> Tensor:
         hops = islice(self.smoother.hops(votes), _CANDIDATES[-1].hops + 1)
@@ -94,7 +93,5 @@ class Teacher:
         # Weight decay leaves logits at a scale that depends on the data, so set one.
         logits = logits - logits.mean(dim=1, keepdim=True)
         variance = (logits.square() * self._weight).mean() / self._weight.mean()
-        return (
-            votes_of((logits * _SPREAD / variance.sqrt().clamp(min=1e-12)).softmax(dim=1))
-            * self._weight
-        )
+        logits *= _SPREAD / variance.sqrt().clamp(min=1e-12)
+        return votes_of(logits.softmax(dim=1)) * self._weight

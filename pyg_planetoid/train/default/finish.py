@@ -1,0 +1,102 @@
+"""The last stage of the default recipe: what the graph adds goes into the model."""
+
+from dataclasses import asdict
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.nn.smoother import GraphSmoother
+from pyg_planetoid.nn.transductive import TransductiveModel
+from pyg_planetoid.train.default.readout import Readout, Readouts, neighbourhood_logits
+from pyg_planetoid.train.default.referee import Referee, calibrating_scale
+from pyg_planetoid.train.default.settings import Settings
+from pyg_planetoid.train.default.student import Student
+from pyg_planetoid.train.default.teacher import NO_SMOOTHING, Teacher
+
+
+class Finish:
+    """Smooths, corrects and calibrates a student's logits, and makes the model give the result.
+
+    Attributes:
+        marks: The best evidence of accuracy so far, which stands in for validation labels.
+    """
+
+    def __init__(self, student: Student, smoother: GraphSmoother, settings: Settings) -> None:
+        self._smoother, self._calibrates = smoother, settings.calibrate
+        may_smooth = settings.smooth and settings.use_graph is not False
+        self._smooths = may_smooth and isinstance(student.model, TransductiveModel)
+        self._sources = {} if student.inputs is None else {"features": student.inputs}
+        self._readout: Readout | None = None
+        self.marks = student.informed[:0]
+
+    def use_table(self, table: Tensor) -> None:
+        """Says that context has trained the table, which can then give a second opinion."""
+        self._sources["table"] = table
+
+    def rehearse(self, logits: Tensor, teacher: Teacher, referee: Referee, errors: float) -> None:
+        """Chooses the readout early, while there are still held-out labels to judge it."""
+        if readouts := self._readouts(teacher(logits) if self._smooths else logits, teacher.labels):
+            self._readout = readouts.choose(referee, errors=errors)
+            self.marks = referee.marks(readouts.apply(self._readout, referee.labels.index))
+
+    @torch.no_grad()
+    def write(
+        self, student: Student, teacher: Teacher, validator: Referee | None
+    ) -> dict[str, Any]:
+        """Changes the student's model, and returns what was chosen."""
+        model, own = student.model, student.logits()
+        if isinstance(model, TransductiveModel) and not student.with_table:
+            if validator and teacher.smoothing != NO_SMOOTHING:
+                teacher.choose(own, validator)
+            if "table" not in self._sources:
+                nearby = teacher.smoothing.at_most(hops=2)
+                fill_table(model, self._smoother.spread(student.hidden(), nearby))
+            for parameter in model.embedding_out.parameters():
+                parameter.zero_()
+
+        logits, readout = teacher(own) if self._smooths else own, self._readout
+        if readouts := self._readouts(logits, teacher.labels):
+            readout = (
+                readouts.choose(validator, errors=1)
+                if validator
+                else readout or readouts.against_collapse()
+            )
+            logits = readouts.apply(readout)
+        if isinstance(model, TransductiveModel):
+            torch.sub(logits, own, out=model.node_bias)
+        elif readouts and readout:
+            scale, offset = readouts.affine(readout)
+            model.scale_logits(scale)
+            model.embedding_out.bias.add_(offset)
+
+        chosen: dict[str, Any] = {
+            "smoothing": asdict(teacher.smoothing),
+            "readout": readout and asdict(readout),
+        }
+        if validator:
+            logits = logits[validator.labels.index]
+            self.marks = validator.marks(logits)
+            chosen["val_score"] = float(self.marks.mean())
+        if self._calibrates and len(self.marks) and not teacher.labels.multi_label:
+            model.scale_logits(calibrating_scale(logits, self.marks))
+        return chosen
+
+    def _readouts(self, logits: Tensor, labels: Labels) -> Readouts | None:
+        if labels.multi_label:
+            return None
+        sources = self._sources.items() if self._smooths else ()
+        opinions = {
+            name: neighbourhood_logits(x, self._smoother, labels, logits) for name, x in sources
+        }
+        return Readouts(logits, labels, opinions)
+
+
+def fill_table(model: TransductiveModel, vectors: Tensor) -> None:
+    """Writes ``vectors`` at unit length, turned to the table's width."""
+    if vectors.size(1) != model.embedding_dim:
+        turn = torch.nn.init.orthogonal_(torch.empty(vectors.size(1), model.embedding_dim))
+        vectors = vectors @ turn.to(vectors)
+    model.table.detach().copy_(F.normalize(vectors, dim=1))
