@@ -25,26 +25,27 @@ def read_archive(path: Path, weighted: bool) -> tuple[EdgeList, Data]:
         _unpack_sparse(path, arrays)
         keys = ("edge_index", "edge_weight", "x", "y", *MASKS)
         parts = {key: torch.as_tensor(arrays[key]) for key in keys if key in arrays}
+        sizes = {key: len(arrays[key]) for key in ("node_names", *keys[2:]) if key in arrays}
     if "edge_index" not in parts:
         raise ValueError(f"{path} has no 'edge_index'; it has {', '.join(arrays) or 'nothing'}")
-
-    sizes = {key: len(arrays[key]) for key in ("node_names", *keys[2:]) if key in arrays}
     if len(set(sizes.values())) > 1:
         raise ValueError(f"{path}: the arrays disagree on the number of nodes: {sizes}")
     num_nodes = next(iter(sizes.values()), int(arrays.get("num_nodes", 0)) or None)
     edge_index, weight = parts.pop("edge_index"), parts.pop("edge_weight", None)
     if weighted and weight is not None and (weight < 0).any():
         raise ValueError(f"{path} has negative weights; --no-weights (weighted=False) ignores them")
-    edges = check_edges(edge_index, num_nodes=num_nodes, edge_weight=weight if weighted else None)
-    names = pa.array(arrays.get("node_names", np.arange(edges.num_nodes))).cast(pa.string())
-    if len(names.unique()) < len(names):
-        raise ValueError(f"{path}: 'node_names' holds a name twice")
+    weight = weight if weighted else None
 
-    data = Data(num_nodes=edges.num_nodes, **parts)
-    if data.x is not None:
-        data.x = as_features(data.x)
-    if data.y is not None:
-        name_classes(data, arrays.get("class_names"))
+    with reading(path, "a graph"):
+        edges = check_edges(edge_index, num_nodes=num_nodes, edge_weight=weight)
+        names = pa.array(arrays.get("node_names", np.arange(edges.num_nodes))).cast(pa.string())
+        if len(names.unique()) < len(names):
+            raise ValueError("'node_names' holds a name twice")
+        data = Data(num_nodes=edges.num_nodes, **parts)
+        if data.x is not None:
+            data.x = as_features(data.x)
+        if data.y is not None:
+            name_classes(data, arrays.get("class_names"))
     ends = torch.stack([edges.source, edges.target]).int().numpy()
     return EdgeList(ends, None if edges.weight is None else edges.weight.numpy(), names), data
 
