@@ -69,11 +69,10 @@ def check_names(table: Table, numbers: np.ndarray, names: pa.Array, if_empty: st
 
 def refuse_totals(table: Table, numbers: np.ndarray, names: pa.Array) -> None:
     """Refuses a last row that starts with a word like Total, which no other row has."""
-    last = numbers[0, -1]
-    if _TOTAL.fullmatch(names[last].as_py()) and (numbers == last).sum() == 1:
-        raise table.error(
-            len(table) - 1, "this looks like a row of totals; remove it, or move it up if it is not"
-        )
+    for last in numbers[0, -1:]:
+        if _TOTAL.fullmatch(names[last].as_py()) and (numbers == last).sum() == 1:
+            message = "this looks like a row of totals; remove it, or move it up if it is not"
+            raise table.error(len(table) - 1, message)
 
 
 def _refuse_matrix(table: Table) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Container, Sequence
 
 from pyg_planetoid.io.cells import MISSING, is_number
 
-SOURCE = ["source", "src", "from", "citing", "sender", "follower", "origin", "head", "start"]
+SOURCE = ["source", "src", "from", "citing", "sender", "follower", "origin", "head"]
 TARGET = ["target", "tgt", "dst", "dest", "destination", "to", "cited", "receiver", "recipient"]
-TARGET += ["followee", "followed", "tail", "end"]
+TARGET += ["followee", "followed", "tail"]
 WEIGHT = ["weight", "weights", "edgeweight", "strength", "count", "value", "w"]
 NAME = ["id", "node", "nodes", "vertex", "name", "user", "paper", "key"]
 CLASS = ["label", "labels", "class", "classes", "category", "group", "community", "target"]

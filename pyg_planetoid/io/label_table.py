@@ -56,10 +56,11 @@ def class_column(rows: NodeRows, name: str | None) -> int:
     called = [column for column in columns_called(table.header, CLASS) if column in others]
     is_gephi = word(table.title(rows.name_column)) == "id"
     shown = columns_called(table.header, ["label"]) if is_gephi else []
-    distinct, filled = _counts(table, shown[0]) if shown else (0, 0)
-    if 2 * distinct > filled > len(table) / 2:  # Gephi's Label is a name to display.
+    if shown and not _repeats(table, shown[0]):  # Gephi's Label is a name to display.
         rest = [column for column in others if column != shown[0]]
-        is_clear = distinct > 0.9 * filled and len(rest) == 1 and not _all_differ(table, rest[0])
+        distinct, filled = _counts(table, shown[0])
+        are_names = not filled or distinct > 0.9 * len(table)
+        is_clear = are_names and len(rest) == 1 and not _all_differ(table, rest[0])
         called = [column for column in called if column in rest] or (rest if is_clear else [])
         if len(called) == 1:
             warn(f"{table.path}: took {table.title(called[0])!r} for the class; if not, {_ASK}")

@@ -7,7 +7,7 @@ import lzma
 import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -19,7 +19,9 @@ SEPARATORS = ("\t", ";", ",", "|", None)
 SAMPLE_ROWS = 100
 
 _REMARK = re.compile(r'"?[#%](\s|[#%]|$)|```|"?sep=.?"?$|[|:+ ]*---[-|:+ ]*$')
-_DECIMAL_COMMAS = re.compile(r"[^,]*|[^\s,]+ +[^\s,]+( +[+-]?\d+(,\d+)?)+\s*")
+_DECIMAL_COMMAS = re.compile(
+    r"[^,]*|([^\s,]+ +[^\s,]+|[^,|]+\|[^,|]+)([ |]+[+-]?\d+(,\d+)?)+[\s|]*"
+)
 
 Row = tuple[int, list[str]]
 
@@ -89,19 +91,25 @@ class TextFile:
         return [cell.strip() for cell in cells]
 
 
-def sniff(file: TextFile) -> tuple[TextFile, list[Row]]:
-    """Finds the separator that splits most rows evenly. Returns the first rows too."""
+def sniff(file: TextFile, nodes: Container[str]) -> tuple[TextFile, list[Row]]:
+    """Finds the separator that splits most rows evenly, and best after the names of ``nodes``.
+
+    Returns the first rows too.
+    """
     lines = [line for _, line in islice(_content(file), SAMPLE_ROWS)]
     if not lines:
         raise ValueError(f"{file.path} is empty")
 
     # Quoted text, a tab that pads a comma, and the comma in "Ann Bob 1,5" separate nothing.
     bare = [re.sub(r'"[^"]*"|(?<=[,;])\t', "_", line) for line in lines]
-    if all(map(_DECIMAL_COMMAS.fullmatch, bare)):
+    if not nodes and all(map(_DECIMAL_COMMAS.fullmatch, bare)):
         bare = [line.replace(",", ".") for line in bare]
 
     def evenness(separator: str | None) -> float:
         _, count = common_width([line.split(separator) for line in bare])
+        names = (line.split(separator)[0].strip().strip('"') for line in lines[-5:])
+        if count and any(name in nodes for name in names):
+            count *= 4
         # Names hold spaces far more often than they hold the other separators.
         return count if separator else count / 2
 

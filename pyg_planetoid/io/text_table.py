@@ -23,7 +23,7 @@ def read_text_table(
         known: Tells whether a row has the words of a header.
         nodes: Names of nodes. A row that starts with one is data.
     """
-    file, sample = sniff(file)
+    file, sample = sniff(file, nodes)
     header, start = _find_start(file, sample, known, nodes)
     if start == len(sample):
         raise ValueError(f"{file.path} has no rows of data")

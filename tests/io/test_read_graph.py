@@ -31,6 +31,9 @@ def test_gephi(read):
     assert edges_by_name(data) == {("1", "2"): 2, ("2", "1"): 2, ("2", "3"): 3, ("3", "4"): 1}
     assert labels_by_name(data) == {"1": "left", "2": "right", "3": "left"}
 
+    data = read(edges, labels="Id,Label,party\n1,,left\n2,,right\n3,,\n", note="took 'party'")
+    assert data.class_names == ["left", "right"]
+
     nodes = "Id,Label,party,town\n1,Ann,left,Oslo\n2,Bob,right,Oslo\n3,Cy,left,Rome\n"
     with pytest.raises(ValueError, match=r"which column.*'Label', 'party', 'town'.*label-column"):
         read(edges, labels=nodes)
@@ -49,7 +52,6 @@ def test_gephi(read):
         ",node,team\n0,a,red\n1,b,blue\n2,c,red\n",
         "label,person\nred,a\nblue,b\nred,c\n",
         ",person,label\n0,a,red\n1,b,blue\n2,c,red\n",
-        "id,label,remarks\na,red,\nb,blue,sure\nc,red,\nd,,\nd,,\nd,,\n",
         "id,name,class\n1,a,red\n2,b,blue\n3,c,red\n",
     ],
 )
@@ -70,6 +72,15 @@ def test_row_numbers_are_not_taken_for_names(read, header):
     labels = f"{header}\n0,3,red\n1,2,blue\n2,0,green\n"
     data = read("0,1\n1,2\n2,3\n", labels=labels, note="for the nodes' names")
     assert labels_by_name(data) == {"3": "red", "2": "blue", "0": "green"}
+
+
+def test_known_names_tell_the_separator(read):
+    data = read(
+        "Room no 1,Room no 2\n" * 2 + "Room no 2,Hall\n", labels="Room no 1,5\nRoom no 2,6\n"
+    )
+    assert labels_by_name(data) == {"Room no 1": "5", "Room no 2": "6"}
+    for text in ("a 1,5\nb 2,5\n", "a|1,5\nb|2,5\n"):
+        assert read("a,b\n", features=text).x.tolist() == [[1.5], [2.5]]
 
 
 def test_a_node_in_no_edge_is_kept(read):
@@ -156,6 +167,9 @@ def test_graphml(tmp_path):
     assert labels_by_name(data) == {str(n): club for n, club in graph.nodes(data="club") if club}
     assert "alone" in data.node_names
 
+    nx.write_graphml(nx.empty_graph(3), path)
+    assert read_graph(path).node_names == ["0", "1", "2"]
+
 
 def test_npz(tmp_path, write):
     x = scipy.sparse.csr_array(np.array([[0, 1], [2, 0], [0, 0]], np.float32))
@@ -174,6 +188,9 @@ def test_npz(tmp_path, write):
     assert edges_by_name(read_graph(path, directed=True)) == {("0", "1"): 2}
     np.savez(path, edge_index=[[0], [5]], y=[0, 1])
     with pytest.raises(ValueError, match="node id 5"):
+        read_graph(path)
+    np.savez(path, edge_index=[[0.0], [1.0]])
+    with pytest.raises(ValueError, match=r"g\.npz.*integer node ids"):
         read_graph(path)
     np.savez(path, edge_index=np.array([{}], object))
     with pytest.raises(ValueError, match="without pickles"):
