@@ -7,8 +7,7 @@ Run it from the repository's root: python -m examples.entity_extraction
 """
 
 from benchmarks.mentions import mention_graph
-from pyg_planetoid import build_model, fit, predict
-from pyg_planetoid.train.recall import recall_at_k
+from pyg_planetoid import build_model, fit, predict, recall_at_k
 
 data = mention_graph(50_000)
 membership, facts, k = (data.extraction[key] for key in ("membership", "facts", "k"))

@@ -130,11 +130,12 @@ class PlanetoidModel(torch.nn.Module):
         return sum(others, first)
 
     @torch.no_grad()
-    def scale_logits(self, factor: float) -> None:
-        """Multiplies every logit by ``factor``, which changes confidence and no label."""
+    def scale_logits(self, factor: float, offset: Tensor | float = 0.0) -> None:
+        """Multiplies every logit by ``factor``, and adds an ``offset`` for each class."""
         for layer in filter(None, (self.feature_out, self.embedding_out)):
             layer.weight.mul_(factor)
             layer.bias.mul_(factor)
+        self.embedding_out.bias.add_(offset)
 
     def linear_layers(self) -> list[InputLinear]:
         return [module for module in self.modules() if isinstance(module, InputLinear)]

@@ -62,8 +62,8 @@ class TransductiveModel(PlanetoidModel, KnownNodes):
         bias = self.node_bias if n_id is None else self.node_bias[n_id]
         return super().logits(inputs, n_id) + bias
 
-    def scale_logits(self, factor: float) -> None:
-        super().scale_logits(factor)
+    def scale_logits(self, factor: float, offset: Tensor | float = 0.0) -> None:
+        super().scale_logits(factor, offset)
         self.node_bias.mul_(factor)
 
     def _embed_nodes(self, x: Tensor | None, nodes: Tensor) -> Tensor:

@@ -100,8 +100,11 @@ def test_layout_of_x_and_direction_of_edges_change_no_bit(device, name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_multi_label(device, name):
+@pytest.mark.parametrize("validate", [True, False])
+def test_multi_label(device, name, validate):
     data = planted(signal=0.6).to(device)
+    if not validate:
+        del data.val_mask
     data.y = F.one_hot(data.y, 4)
     data.y[:, 3] = 1 - data.y[:, 0]
     out, _ = trained(name, data)

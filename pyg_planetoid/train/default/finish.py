@@ -8,10 +8,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.nn.planetoid_model import PlanetoidModel
 from pyg_planetoid.nn.smoother import GraphSmoother
 from pyg_planetoid.nn.transductive import TransductiveModel
+from pyg_planetoid.train.default.calibration import confidence_scale, sigmoid_scale
 from pyg_planetoid.train.default.readout import Readout, Readouts, neighbourhood_logits
-from pyg_planetoid.train.default.referee import Referee, calibrating_scale
+from pyg_planetoid.train.default.referee import Referee
 from pyg_planetoid.train.default.settings import Settings
 from pyg_planetoid.train.default.student import Student
 from pyg_planetoid.train.default.teacher import NO_SMOOTHING, Teacher
@@ -30,6 +32,7 @@ class Finish:
         self._smooths = may_smooth and isinstance(student.model, TransductiveModel)
         self._sources = {} if student.inputs is None else {"features": student.inputs}
         self._readout: Readout | None = None
+        self._sigmoid_scale: tuple[float, Tensor] | None = None
         self.marks = student.informed[:0]
 
     def use_table(self, table: Tensor) -> None:
@@ -37,10 +40,14 @@ class Finish:
         self._sources["table"] = table
 
     def rehearse(self, logits: Tensor, teacher: Teacher, referee: Referee, errors: float) -> None:
-        """Chooses the readout early, while there are still held-out labels to judge it."""
-        if readouts := self._readouts(teacher(logits) if self._smooths else logits, teacher.labels):
+        """Makes the choices early, while there are still held-out labels to judge them."""
+        logits = teacher(logits) if self._smooths else logits
+        if readouts := self._readouts(logits, teacher.labels):
             self._readout = readouts.choose(referee, errors=errors)
             self.marks = referee.marks(readouts.apply(self._readout, referee.labels.index))
+        # A student that goes on to learn context alone will have logits of another scale.
+        elif (held_out := referee.labels) and (self._smooths or teacher.smoothing == NO_SMOOTHING):
+            self._sigmoid_scale = sigmoid_scale(logits[held_out.index], held_out, teacher.labels)
 
     @torch.no_grad()
     def write(
@@ -68,9 +75,7 @@ class Finish:
         if isinstance(model, TransductiveModel):
             torch.sub(logits, own, out=model.node_bias)
         elif readouts and readout:
-            scale, offset = readouts.affine(readout)
-            model.scale_logits(scale)
-            model.embedding_out.bias.add_(offset)
+            model.scale_logits(*readouts.affine(readout))
 
         chosen: dict[str, Any] = {
             "smoothing": asdict(teacher.smoothing),
@@ -80,9 +85,20 @@ class Finish:
             logits = logits[validator.labels.index]
             self.marks = validator.marks(logits)
             chosen["val_score"] = float(self.marks.mean())
-        if self._calibrates and len(self.marks) and not teacher.labels.multi_label:
-            model.scale_logits(calibrating_scale(logits, self.marks))
+        if self._calibrates:
+            self._calibrate(model, logits, teacher.labels, validator)
         return chosen
+
+    def _calibrate(
+        self, model: PlanetoidModel, logits: Tensor, train: Labels, validator: Referee | None
+    ) -> None:
+        """``logits`` are those of the validator's nodes, or without one of all."""
+        if validator and train.multi_label:
+            model.scale_logits(*sigmoid_scale(logits, validator.labels, train))
+        elif self._sigmoid_scale is not None:
+            model.scale_logits(*self._sigmoid_scale)
+        elif len(self.marks) and not train.multi_label:
+            model.scale_logits(confidence_scale(logits, self.marks))
 
     def _readouts(self, logits: Tensor, labels: Labels) -> Readouts | None:
         if labels.multi_label:

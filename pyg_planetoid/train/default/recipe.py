@@ -110,7 +110,7 @@ class _Recipe:
         teacher.choose(logits, self.referee, keep_kind=forced is not None, errors=errors)
         smoothing = teacher.smoothing
         weak_features = smoothing.label_weight >= _DISTRUST
-        errors = 2.5  # the student will yet improve and a readout will not, so it must win by more
+        errors = 3.0  # the student will yet improve and a readout will not, so it must win by more
         if weak_features and isinstance(self.model, PlanetoidT):
             self._embed_graph(self.model)
             errors = 1.0

@@ -1,7 +1,5 @@
 """Every choice that the default recipe makes on held-out labels."""
 
-import math
-
 import torch
 from torch import Tensor
 
@@ -49,14 +47,3 @@ def hold_out(labels: Labels) -> tuple[Labels, Labels]:
     rank = torch.arange(len(labels), device=order.device) - torch.searchsorted(classes, classes)
     held = torch.zeros_like(order, dtype=torch.bool).scatter_(0, order[by_class], rank % 3 == 1)
     return labels[~held], labels[held]
-
-
-def calibrating_scale(logits: Tensor, marks: Tensor) -> float:
-    """The factor on ``logits`` that makes their mean confidence the accuracy of ``marks``."""
-    accuracy = (float(marks.sum()) + 1) / (len(marks) + 2)  # never quite certain
-    low, high = 1 / 16, 64.0
-    for _ in range(12):
-        middle = math.sqrt(low * high)
-        too_sure = (logits * middle).softmax(dim=1).amax(dim=1).mean() > accuracy
-        low, high = (low, middle) if too_sure else (middle, high)
-    return math.sqrt(low * high)
