@@ -22,7 +22,7 @@ def as_features(x: Tensor) -> Tensor:
 
 def check_tensor(x: Tensor) -> Tensor:
     """Returns ``x`` if it is a tensor, of any shape and type."""
-    if not isinstance(x, Tensor | SparseTensor):
+    if not isinstance(x, (Tensor, SparseTensor)):
         raise TypeError(f"'x' must be a tensor of node features, got {type(x).__name__}")
     return x
 

@@ -41,10 +41,13 @@ class Finish:
 
     def rehearse(self, logits: Tensor, teacher: Teacher, referee: Referee, errors: float) -> None:
         """Makes the choices early, while there are still held-out labels to judge them."""
-        logits = teacher(logits) if self._smooths else logits
+        taught = teacher(logits)
+        logits = taught if self._smooths else logits
         if readouts := self._readouts(logits, teacher.labels):
             self._readout = readouts.choose(referee, errors=errors)
-            self.marks = referee.marks(readouts.apply(self._readout, referee.labels.index))
+            # Context will bring a student that is not smoothed to about its teacher's accuracy.
+            expected = readouts.apply(self._readout) if self._smooths else taught
+            self.marks = referee.marks(expected[referee.labels.index])
         # A student that goes on to learn context alone will have logits of another scale.
         elif (held_out := referee.labels) and (self._smooths or teacher.smoothing == NO_SMOOTHING):
             self._sigmoid_scale = sigmoid_scale(logits[held_out.index], held_out, teacher.labels)

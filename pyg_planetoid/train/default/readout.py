@@ -89,7 +89,7 @@ class Readouts:
 def neighbourhood_logits(
     x: Matrix, smoother: GraphSmoother, labels: Labels, like: Tensor
 ) -> Tensor:
-    """How alike each node's neighbourhood is, in the mean of ``x``, to those of each class's labels.
+    """How alike the mean ``x`` around each node is to that around the labels of each class.
 
     It averages before it classifies, so it still works where one node's features are mostly noise.
     """
