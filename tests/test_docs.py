@@ -18,7 +18,7 @@ def code_of(page):
     return re.findall(r"^```python\n(.*?)^```", PAGES[page], re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", filter(code_of, PAGES))
+@pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)])
 def test_code_runs(page, real_data, tmp_path, monkeypatch):
     """A page's blocks share one namespace, in which ``data`` is a small graph."""
     if 'Planetoid("data"' in PAGES[page]:
