@@ -4,9 +4,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.nn.linear import cross_entropy
 from pyg_planetoid.nn.planetoid_model import PlanetoidModel
 from pyg_planetoid.nn.transductive import TransductiveModel
 from pyg_planetoid.sampler.context import Context
@@ -40,9 +40,10 @@ class PaperSteps:
         """A step on -log p(y | x, e), which it returns, and on the same loss for each branch."""
         rows = self.rows(batch.index)
         branches = self.model.branches(rows, self.model.embedding_of(rows, batch.index))
-        loss = total = _cross_entropy(sum(branches[1:], branches[0]), batch)
+        target = batch.y, batch.multi_label
+        loss = total = cross_entropy(sum(branches[1:], branches[0]), *target)
         if len(branches) == 2:
-            embedding, feature = (_cross_entropy(logits, batch) for logits in branches)
+            embedding, feature = (cross_entropy(logits, *target) for logits in branches)
             total = loss + embedding + feature_lr / lr * feature
         self._descend(total, None, lr)
         return loss.detach()
@@ -93,10 +94,3 @@ def _add_rows(table: Tensor, rows: Tensor, values: Tensor) -> None:
         table.index_put_((rows,), values, accumulate=True)
     else:
         table.index_add_(0, rows, values)
-
-
-def _cross_entropy(logits: Tensor, batch: Labels) -> Tensor:
-    if batch.multi_label:
-        y = batch.y.to(logits.dtype)
-        return F.binary_cross_entropy_with_logits(logits, y, reduction="sum") / len(batch)
-    return F.cross_entropy(logits, batch.y)
