@@ -108,19 +108,19 @@ class _Recipe:
         elif not self.validator and not agree:  # few labels must be able to speak for the graph
             errors = 1.3
         teacher.choose(logits, self.referee, keep_kind=forced is not None, errors=errors)
-        smoothing = teacher.smoothing
-        weak_features = smoothing.label_weight >= _DISTRUST
+        weak_features = teacher.smoothing.label_weight >= _DISTRUST
         errors = 3.0  # the student will yet improve and a readout will not, so it must win by more
         if weak_features and isinstance(self.model, PlanetoidT):
             self._embed_graph(self.model)
             errors = 1.0
         if self.validator is None:
             self.finish.rehearse(logits, teacher, self.referee, errors)
+            teacher = Teacher(self.smoother, self.task.train, informed, teacher.smoothing)
         # Context will sharpen the student, so what was chosen for this one stands only if it
         # says that the labels, and not the features, hold the answer.
-        if has_features and smoothing != NO_SMOOTHING and not weak_features:
-            smoothing = usual
-        return Teacher(self.smoother, self.task.train, informed, smoothing)
+        if has_features and teacher.smoothing != NO_SMOOTHING and not weak_features:
+            teacher.smoothing = usual
+        return teacher
 
     def _neighbours_disagree(self, logits: Tensor) -> bool:
         """Judges by the correlation of predictions across edges, which needs no labels."""
