@@ -28,13 +28,13 @@ from .report.plots import plot_class_scores as plot_class_scores
 from .report.plots import plot_confusion as plot_confusion
 from .report.plots import plot_embedding as plot_embedding
 from .report.plots import plot_history as plot_history
+from .runtime.run import History as History
 from .sampler.context import Context as Context
 from .sampler.walker import RandomWalker as RandomWalker
 from .train.api import build_model as build_model
 from .train.api import fit as fit
 from .train.api import predict as predict
 from .train.recall import recall_at_k as recall_at_k
-from .train.run import History as History
 from .transforms.context_sampler import PlanetoidContextSampler as PlanetoidContextSampler
 from .transforms.feature_graph import FeatureGraph as FeatureGraph
 from .transforms.split_relations import SplitRelations as SplitRelations

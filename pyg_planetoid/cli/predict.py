@@ -9,10 +9,10 @@ from torch_geometric.data import Data
 
 from pyg_planetoid.cli.console import Console
 from pyg_planetoid.cli.source import open_device, open_model
-from pyg_planetoid.io.paths import check_writable, replacing
 from pyg_planetoid.io.read_graph import read_features
 from pyg_planetoid.io.spreadsheet import as_text, write_csv
 from pyg_planetoid.report.result import name_labels
+from pyg_planetoid.runtime.paths import check_writable, replacing
 from pyg_planetoid.train import api
 from pyg_planetoid.train.method import method_named, name_of
 

@@ -13,10 +13,10 @@ from torch_geometric.datasets import Planetoid
 
 from pyg_planetoid.cli.console import Console
 from pyg_planetoid.io.archive import name_classes
-from pyg_planetoid.io.paths import reading
 from pyg_planetoid.io.read_graph import read_graph
 from pyg_planetoid.io.saved_model import load
 from pyg_planetoid.io.sources import suffix
+from pyg_planetoid.runtime.paths import reading
 
 
 def open_graph(

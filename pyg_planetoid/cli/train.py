@@ -20,10 +20,10 @@ from pyg_planetoid.cli.trials import (
     too_few_note,
 )
 from pyg_planetoid.cli.vectors import vectors_of
-from pyg_planetoid.io.paths import check_writable, replacing
 from pyg_planetoid.io.saved_model import MODEL_FILE, save
 from pyg_planetoid.report.page import render_report
 from pyg_planetoid.report.result import HeldOut, Result
+from pyg_planetoid.runtime.paths import check_writable, replacing
 
 FILES = {"predictions": PREDICTIONS_FILE, "model": MODEL_FILE, "report": "report.html"}
 

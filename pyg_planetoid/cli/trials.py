@@ -14,9 +14,9 @@ from pyg_planetoid.inputs.labels import Labels, select_labels
 from pyg_planetoid.inputs.numbers import check_seed
 from pyg_planetoid.report.result import HeldOut
 from pyg_planetoid.report.scores import ENOUGH_LABELS
+from pyg_planetoid.runtime.run import History
 from pyg_planetoid.train.api import build_model, fit, predict
 from pyg_planetoid.train.method import method_named
-from pyg_planetoid.train.run import History
 
 FOLDS = 4
 

@@ -13,7 +13,7 @@ from pyg_planetoid.inputs.edges import check_edges
 from pyg_planetoid.inputs.features import as_features
 from pyg_planetoid.inputs.labels import select_labels
 from pyg_planetoid.io.edge_list import EdgeList
-from pyg_planetoid.io.paths import reading
+from pyg_planetoid.runtime.paths import reading
 
 MASKS = ("train_mask", "val_mask", "test_mask")
 

@@ -21,10 +21,10 @@ from pyg_planetoid.io.label_table import (
 )
 from pyg_planetoid.io.names import number_names
 from pyg_planetoid.io.node_rows import NodeRows, Nodes
-from pyg_planetoid.io.paths import PathLike, existing_file
 from pyg_planetoid.io.sources import edge_table, graphml_tables, suffix
 from pyg_planetoid.io.table import warn
 from pyg_planetoid.io.undirected import both_directions
+from pyg_planetoid.runtime.paths import PathLike, existing_file
 
 
 def read_graph(

@@ -16,7 +16,7 @@ from torch.nn.parameter import is_lazy
 from torch_geometric.data import Data
 
 from pyg_planetoid import __version__
-from pyg_planetoid.io.paths import PathLike, existing_file, reading, replacing
+from pyg_planetoid.runtime.paths import PathLike, existing_file, reading, replacing
 from pyg_planetoid.train.method import method_named, name_of
 
 FORMAT_VERSION = 1

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from pyg_planetoid.io.header import names_ends, names_nodes
 from pyg_planetoid.io.lines import COMPRESSED, TextFile
-from pyg_planetoid.io.paths import reading
 from pyg_planetoid.io.table import Table
 from pyg_planetoid.io.text_table import read_text_table
+from pyg_planetoid.runtime.paths import reading
 
 _NOT_TABLES = {
     **dict.fromkeys([".xlsx", ".xls", ".ods", ".numbers"], "save the sheet as CSV UTF-8"),

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from pyg_planetoid.io.cells import tidy
-from pyg_planetoid.io.paths import PathLike, existing_file, reading, replacing
 from pyg_planetoid.io.spreadsheet import as_text, write_csv
+from pyg_planetoid.runtime.paths import PathLike, existing_file, reading, replacing
 
 FORMATS = {".npy": "npy", ".csv": "csv", ".txt": "word2vec", ".vec": "word2vec", ".w2v": "word2vec"}
 

@@ -9,7 +9,7 @@ from torch_geometric.data import Data
 
 from pyg_planetoid.inputs.labels import Labels
 from pyg_planetoid.report.scores import Scores, decide, score_predictions
-from pyg_planetoid.train.run import History
+from pyg_planetoid.runtime.run import History
 
 
 @dataclass(frozen=True)

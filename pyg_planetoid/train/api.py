@@ -9,9 +9,9 @@ from torch.nn import Module
 from torch_geometric.data import Data
 
 from pyg_planetoid.inputs.numbers import check_seed
+from pyg_planetoid.runtime.run import History, Run
 from pyg_planetoid.train.isolation import in_float32, undone_on_failure
 from pyg_planetoid.train.method import RECIPES, method_named, name_of
-from pyg_planetoid.train.run import History, Run
 from pyg_planetoid.train.task import Task
 
 
@@ -66,7 +66,7 @@ def fit(
     started = time.perf_counter()
     name = name_of(model)
     method, task = method_named(name), Task(data, split)
-    run = Run(_check_recipe(recipe), check_seed(seed), progress)
+    run = Run(_check_recipe(recipe), check_seed(seed), progress, task.device)
     if method.predict is not None and task.train.multi_label and not method.multi_label:
         raise ValueError(f"'{name}' gives each node one class, but 'y' is multi-label")
 
@@ -74,7 +74,7 @@ def fit(
     model.to(task.device)
     try:
         with undone_on_failure(model), in_float32(model, task.device), torch.random.fork_rng(gpus):
-            run.seed_torch(task.device)
+            run.seed_torch()
             model.reset_parameters()  # type: ignore[operator]
             method.fit(model.train(), task, run, **options)
     finally:

@@ -16,13 +16,13 @@ from pyg_planetoid.nn.feat import Feat
 from pyg_planetoid.nn.feature_scaler import Features
 from pyg_planetoid.nn.linear import ABSENT
 from pyg_planetoid.nn.sparse_rows import SparseRows
+from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.sampler.graph import Graph
 from pyg_planetoid.sampler.walker import RandomWalker
 from pyg_planetoid.train.chunks import in_chunks
 from pyg_planetoid.train.linear import L2_GRID, select_linear
 from pyg_planetoid.train.method import Method
 from pyg_planetoid.train.metrics import score
-from pyg_planetoid.train.run import Run
 from pyg_planetoid.train.task import Task
 
 BATCH_SIZE = 1024

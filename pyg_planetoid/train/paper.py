@@ -11,6 +11,7 @@ from pyg_planetoid.inputs.labels import Labels
 from pyg_planetoid.nn.planetoid_i import PlanetoidI
 from pyg_planetoid.nn.planetoid_model import PlanetoidModel
 from pyg_planetoid.nn.transductive import TransductiveModel
+from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.sampler.context import Context, ContextSampler
 from pyg_planetoid.sampler.graph import Graph
 from pyg_planetoid.sampler.seeds import derive_seed
@@ -19,7 +20,6 @@ from pyg_planetoid.train.chunks import in_chunks
 from pyg_planetoid.train.metrics import score
 from pyg_planetoid.train.paper_settings import PaperSettings, paper_settings
 from pyg_planetoid.train.paper_steps import PaperSteps
-from pyg_planetoid.train.run import Run
 from pyg_planetoid.train.task import Task
 
 #: Free embeddings start this small, so that what grows in them spreads from the label context

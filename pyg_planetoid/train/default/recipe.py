@@ -14,6 +14,7 @@ from pyg_planetoid.nn.planetoid_t import PlanetoidT
 from pyg_planetoid.nn.skip_gram import skip_gram
 from pyg_planetoid.nn.smoother import GraphSmoother
 from pyg_planetoid.nn.transductive import TransductiveModel
+from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.sampler.graph import Graph
 from pyg_planetoid.sampler.walker import RandomWalker
 from pyg_planetoid.train.default.capacity import Capacity, capacities
@@ -24,7 +25,6 @@ from pyg_planetoid.train.default.settings import Settings
 from pyg_planetoid.train.default.student import Student
 from pyg_planetoid.train.default.teacher import NO_SMOOTHING, Teacher, usual_smoothing
 from pyg_planetoid.train.default.trainer import Checkpoint, train
-from pyg_planetoid.train.run import Run
 from pyg_planetoid.train.task import Task
 
 _CONTEXT_STEPS, _BASE_NODES = 200, 20_000

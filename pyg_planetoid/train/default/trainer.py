@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.train.default.capacity import Capacity
 from pyg_planetoid.train.default.lessons import Lesson
 from pyg_planetoid.train.default.referee import Referee
 from pyg_planetoid.train.default.settings import Settings
 from pyg_planetoid.train.default.stepper import Stepper
 from pyg_planetoid.train.default.student import Student
-from pyg_planetoid.train.run import Run
 
 _ROUNDS = 10
 _MIN_ROUND = 10  # steps

@@ -10,10 +10,10 @@ from pyg_planetoid.nn.belief_propagation import BeliefPropagation, check_prior
 from pyg_planetoid.nn.compatibility import estimate_affinity, neutral_potential
 from pyg_planetoid.nn.linear import cross_entropy
 from pyg_planetoid.nn.loopy import Pairs
+from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.train.linear import select_linear
 from pyg_planetoid.train.method import Method
 from pyg_planetoid.train.metrics import score
-from pyg_planetoid.train.run import Run
 from pyg_planetoid.train.task import Task
 
 # ψ is raised to the power "strength". A low one makes up for loops, which count evidence twice.

@@ -4,8 +4,8 @@ from typing import Any
 
 from pyg_planetoid.nn.deep_walk import DeepWalk
 from pyg_planetoid.nn.graph_glove import GraphGloVe
+from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.train.method import Method
-from pyg_planetoid.train.run import Run
 from pyg_planetoid.train.task import Task
 
 #: Perozzi et al. take 80 walks of 40 nodes, and contexts up to 10 steps away.

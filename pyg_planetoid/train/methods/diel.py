@@ -10,6 +10,7 @@ from pyg_planetoid.inputs.numbers import check_count
 from pyg_planetoid.nn.feat import DIEL
 from pyg_planetoid.nn.harmonic import solve_harmonic
 from pyg_planetoid.nn.linear import DEFAULT_L2, fit_linear
+from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.sampler.graph import Graph
 from pyg_planetoid.train.feature_baselines import (
     baseline,
@@ -18,7 +19,6 @@ from pyg_planetoid.train.feature_baselines import (
     prepare,
 )
 from pyg_planetoid.train.metrics import score
-from pyg_planetoid.train.run import Run
 from pyg_planetoid.train.task import Task
 
 # The numbers of confident nodes to try, for each seed. The first is used if no labels validate.

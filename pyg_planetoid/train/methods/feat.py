@@ -1,8 +1,8 @@
 """Feat: logistic regression on the features."""
 
 from pyg_planetoid.nn.feat import Feat
+from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.train.feature_baselines import baseline, fit_exactly, prepare
-from pyg_planetoid.train.run import Run
 from pyg_planetoid.train.task import Task
 
 

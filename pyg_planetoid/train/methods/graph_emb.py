@@ -7,10 +7,10 @@ from torch import Tensor
 
 from pyg_planetoid.inputs.numbers import check_positive
 from pyg_planetoid.nn.graph_emb import GloVeEmb, GraphEmb
+from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.train.linear import select_linear
 from pyg_planetoid.train.method import Method
 from pyg_planetoid.train.methods import deep_walk, graph_glove
-from pyg_planetoid.train.run import Run
 from pyg_planetoid.train.task import Task
 
 #: The penalties that validation chooses from. The first wins ties, and serves with no validation.

@@ -8,10 +8,10 @@ from torch import Tensor
 from pyg_planetoid.nn.iterative_classifier import DEFAULT_SUMMARY_WEIGHT, IterativeClassifier
 from pyg_planetoid.nn.linear import DEFAULT_L2
 from pyg_planetoid.nn.neighbor_summary import Neighborhoods
+from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.train.linear import select_linear
 from pyg_planetoid.train.method import Method
 from pyg_planetoid.train.metrics import score
-from pyg_planetoid.train.run import Run
 from pyg_planetoid.train.task import Task
 
 SUMMARY_WEIGHTS = (DEFAULT_SUMMARY_WEIGHT, 0.25, 1.0)

@@ -11,11 +11,11 @@ from pyg_planetoid.nn.planetoid_i import PlanetoidI
 from pyg_planetoid.nn.planetoid_model import PlanetoidModel
 from pyg_planetoid.nn.planetoid_t import PlanetoidT
 from pyg_planetoid.nn.transductive import TransductiveModel
+from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.train.chunks import in_chunks
 from pyg_planetoid.train.default.recipe import fit_default
 from pyg_planetoid.train.method import Method
 from pyg_planetoid.train.paper import fit_paper, paper_sizes
-from pyg_planetoid.train.run import Run
 from pyg_planetoid.train.task import Task
 
 
@@ -42,7 +42,7 @@ def _fit(model: PlanetoidModel, task: Task, run: Run, **options: Any) -> None:
     first = task.train.index[:1]
     with torch.no_grad():
         model.eval().logits(None if inputs is None else inputs[first], first)
-    run.seed_torch(task.device)
+    run.seed_torch()
     model.reset_weights()
 
     sparse, model.sparse = model.sparse, True

@@ -7,10 +7,10 @@ from torch import Tensor
 
 from pyg_planetoid.inputs.labels import Labels
 from pyg_planetoid.nn.relational_classifier import RelationalClassifier
+from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.sampler.graph import Graph
 from pyg_planetoid.train.method import Method
 from pyg_planetoid.train.metrics import score
-from pyg_planetoid.train.run import Run
 from pyg_planetoid.train.task import Task
 
 ALPHAS = (1.0, 0.99, 0.9, 0.5)

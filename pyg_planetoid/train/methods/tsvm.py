@@ -5,12 +5,12 @@ from typing import Any
 
 from pyg_planetoid.nn.collective import class_shares
 from pyg_planetoid.nn.feat import TSVM
+from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.train.feature_baselines import (
     baseline,
     fit_with_penalty,
     has_features,
 )
-from pyg_planetoid.train.run import Run
 from pyg_planetoid.train.task import Task
 
 

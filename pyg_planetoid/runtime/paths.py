@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
+_DRAFT_BYTES = 6  # of the random name of a draft
 
 
 def existing_file(name: str, path: PathLike) -> Path:
@@ -34,7 +35,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
 @contextmanager
 def replacing(*paths: Path) -> Iterator[list[Path]]:
     """Yields a draft to write for each path. They take their places once all are on the disk."""
-    drafts = [path.with_name(f".{secrets.token_hex(6)}{path.suffix}") for path in paths]
+    drafts = [path.with_name(f".{secrets.token_hex(_DRAFT_BYTES)}{path.suffix}") for path in paths]
     for path in paths:
         if path.is_dir():
             raise IsADirectoryError(f"{path} is a folder; give the name of a file")
@@ -49,6 +50,12 @@ def replacing(*paths: Path) -> Iterator[list[Path]]:
     finally:
         for draft in drafts:
             draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path, suffix: str) -> None:
+    """Removes the drafts that a killed process left behind."""
+    for draft in folder.glob(f".{'[0-9a-f]' * 2 * _DRAFT_BYTES}{suffix}"):
+        draft.unlink(missing_ok=True)
 
 
 def check_writable(paths: Iterable[Path], inputs: Iterable[object]) -> None:

@@ -1,0 +1,92 @@
+"""The folder from which an interrupted ``fit`` goes on.
+
+A fit is a fixed sequence of loops, and one seed gives one result. So the folder holds a file for
+each loop that took long, with its state after some step. A resumed fit runs from the top, and
+skips the steps that those files stand for.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pyg_planetoid.runtime.paths import check_writable, reading, remove_drafts, replacing
+
+_DESCRIPTION = "fit.json"
+
+
+class OtherFitError(ValueError):
+    """The folder holds the checkpoint of a fit with other inputs."""
+
+
+class Checkpoint:
+    """Reads and writes the files of one fit. Each is replaced only by a whole new one."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._path = folder, folder / _DESCRIPTION
+        check_writable([self._path], [])
+        self.description: dict[str, Any] = {}
+        self._resumes = False
+        if self._path.exists():
+            with reading(self._path, "the description of a fit"):
+                self.description = dict(json.loads(self._path.read_bytes()))
+
+    def claim(self, description: dict[str, Any]) -> None:
+        """Refuses to go on from another fit than the one described."""
+        if self.description and (changed := differences([self.description, description])):
+            raise OtherFitError(
+                f"{self._folder} holds the checkpoint of a fit that differs in {changed}; "
+                "delete it, or name another folder"
+            )
+        self._resumes, self.description = bool(self.description), description
+
+    def read(self, loop: str) -> dict[str, Any] | None:
+        if not self._resumes or not (path := self._folder / f"{loop}.pt").exists():
+            return None
+        with reading(path, "a checkpoint"):
+            return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+
+    def write(self, loop: str, state: dict[str, Any]) -> None:
+        if not self._path.exists():
+            self.clear()
+            with replacing(self._path) as (draft,):
+                draft.write_text(json.dumps(self.description, indent=1), encoding="utf-8")
+        remove_drafts(self._folder, ".pt")
+        with replacing(self._folder / f"{loop}.pt") as (draft,), draft.open("wb") as file:
+            torch.save(state, file)
+
+    def clear(self) -> None:
+        """Removes the files of a checkpoint, and no others."""
+        for path in [*self._folder.glob("loop-*-*.pt"), self._path]:
+            path.unlink(missing_ok=True)
+        remove_drafts(self._folder, ".pt")
+
+
+def differences(descriptions: list[dict[str, Any]]) -> str:
+    """Names the entries in which the descriptions do not all agree."""
+    first, *others = descriptions
+    keys = dict.fromkeys(key for description in descriptions for key in description)
+    return ", ".join(key for key in keys if any(d.get(key) != first.get(key) for d in others))
+
+
+def state_of(kept: Any) -> Any:
+    """The state of a tensor, a generator, a dict, or anything with a ``state_dict``."""
+    if isinstance(kept, torch.Generator):
+        return kept.get_state()
+    if isinstance(kept, Tensor):
+        return kept.detach()
+    return kept if isinstance(kept, dict) else kept.state_dict()
+
+
+def restore(kept: Any, state: Any) -> None:
+    """Undoes :func:`state_of`, in place."""
+    if isinstance(kept, torch.Generator):
+        kept.set_state(state.clone())
+    elif isinstance(kept, Tensor):
+        kept.detach().copy_(state)
+    elif isinstance(kept, dict):
+        kept.update(state)
+    else:
+        kept.load_state_dict(state)

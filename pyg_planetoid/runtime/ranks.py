@@ -1,0 +1,148 @@
+"""The processes that share one ``fit``, on ``torch.distributed``."""
+
+import atexit
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch import distributed as dist
+
+from pyg_planetoid.inputs.numbers import check_seed
+
+# Neighbouring rows often cost alike, so each rank takes several blocks from all over a table.
+_BLOCKS = 8
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """This process among ``size``. All must make the same calls; alone, none of them costs.
+
+    Every rank holds the whole graph and model, and they differ only in the work that they take.
+    """
+
+    rank: int = 0
+    size: int = 1
+
+    @classmethod
+    def join(cls, device: torch.device) -> "Ranks":
+        """The default process group, which is started here if ``torchrun`` has asked for one."""
+        if not dist.is_available():
+            return cls()
+        if not dist.is_initialized():
+            if not dist.is_torchelastic_launched() or os.environ.get("WORLD_SIZE") == "1":
+                return cls()
+            dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
+            atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
+        return cls(dist.get_rank(), dist.get_world_size())
+
+    def shares(self, count: int) -> list[slice]:
+        """This rank's blocks of ``count`` rows. Alone, that is one block of all."""
+        return self._blocks(count)[self.rank :: self.size]
+
+    def complete(self, rows: Tensor) -> Tensor:
+        """Given each rank's :meth:`shares` of the contiguous ``rows``, fills in the others'."""
+        for index, block in enumerate(self._blocks(len(rows))):
+            self.broadcast(rows[block], index % self.size)
+        return rows
+
+    def broadcast(self, tensor: Tensor, source: int = 0) -> Tensor:
+        """Overwrites the contiguous ``tensor`` with that of the rank ``source``."""
+        if self.size > 1 and tensor.numel():
+            with _sent(tensor) as sent:
+                dist.broadcast(sent.view(-1).view(torch.uint8), source)
+        return tensor
+
+    def sum(self, tensor: Tensor) -> Tensor:
+        """Overwrites the contiguous ``tensor`` with the sum over all ranks."""
+        if self.size > 1:
+            with _sent(tensor) as sent:
+                dist.all_reduce(sent)
+        return tensor
+
+    def concat(self, *tensors: Tensor) -> list[Tensor]:
+        """The rows of all ranks, in their order. ``tensors`` have as many rows as each other."""
+        if self.size == 1:
+            return list(tensors)
+        counts = torch.zeros(self.size, dtype=torch.long)
+        counts[self.rank] = len(tensors[0])
+        sizes = self.sum(counts).tolist()
+        wholes = [tensor.new_empty(sum(sizes), *tensor.shape[1:]) for tensor in tensors]
+        for tensor, whole in zip(tensors, wholes, strict=True):
+            parts = whole.split(sizes)
+            parts[self.rank].copy_(tensor)
+            for source, part in enumerate(parts):
+                self.broadcast(part, source)
+        return wholes
+
+    def average(self, tensors: Sequence[Tensor]) -> None:
+        """Overwrites dense ``tensors`` with their means over all ranks, in one message."""
+        if self.size > 1 and tensors:
+            flat = self.sum(torch.cat([tensor.reshape(-1) for tensor in tensors])).div_(self.size)
+            for tensor, mean in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+                tensor.copy_(mean.view_as(tensor))
+
+    def gather(self, value: Any) -> list[Any]:
+        """Each rank's small ``value``."""
+        values = [value] * self.size
+        if self.size > 1:
+            with _connected():
+                dist.all_gather_object(values, value)
+        return values
+
+    @contextmanager
+    def own_draws(self, device: torch.device) -> Iterator[None]:
+        """Within this, torch's generators give each rank other numbers. Elsewhere they agree."""
+        if self.size == 1:
+            yield
+            return
+        seed = check_seed(None) + self.rank
+        with forked_generators(device):
+            seed_generators(device, seed)
+            yield
+
+    def _blocks(self, count: int) -> list[slice]:
+        parts = 1 if self.size == 1 else self.size * _BLOCKS
+        return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
+
+
+def forked_generators(device: torch.device) -> Any:
+    """A context that puts back torch's generators of the CPU and of ``device``."""
+    return torch.random.fork_rng([device] if device.type == "cuda" else [])
+
+
+def generators_of(device: torch.device) -> list[torch.Generator]:
+    """torch's own generators of the CPU and of ``device``."""
+    gpus = [torch.cuda.default_generators[device.index]] if device.type == "cuda" else []
+    return [torch.default_generator, *gpus]
+
+
+def seed_generators(device: torch.device, seed: int) -> None:
+    for generator in generators_of(device):
+        generator.manual_seed(seed)
+
+
+@contextmanager
+def _sent(tensor: Tensor) -> Iterator[Tensor]:
+    """``tensor`` on a device that the group's back end can reach, and then copied back."""
+    backend = dist.get_backend_config()
+    sent = tensor.detach()
+    if f"{tensor.device.type}:" not in backend:
+        sent = sent.cpu() if "cpu:" in backend else sent.cuda()
+    with _connected():
+        yield sent
+    if sent.device != tensor.device:
+        tensor.detach().copy_(sent)
+
+
+@contextmanager
+def _connected() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise ConnectionError(
+            f"another process of this fit has ended, or cannot be reached: {error}"
+        ) from error
