@@ -80,14 +80,12 @@ class Run:
         keep = [*keep, *generators_of(self.device)]
         done = self._resume(checkpoint, name, keep) if checkpoint else 0
 
-        hidden = None if self.progress is None else not self.progress
-        bar = {"disable": self.ranks.rank > 0 or hidden, "delay": 0.0 if self.progress else 0.5}
-        with tqdm(desc=description, total=total(), initial=done, leave=False, **bar) as shown:
+        with self._bar(description, done, total()) as bar:
             saved_at, is_saved = time.monotonic(), done > 0
             while done < total():
                 yield done
-                done, shown.total = done + 1, total()
-                shown.update()
+                done, bar.total = done + 1, total()
+                bar.update()
                 if checkpoint is None:
                     continue
                 due = time.monotonic() - saved_at >= self.checkpoint_every
@@ -106,6 +104,12 @@ class Run:
             self.history.curves.setdefault(name, []).append((step, float(value)))
         self.history.seconds = seconds
         return self.history
+
+    def _bar(self, description: str, done: int, total: int) -> tqdm:
+        """By default it shows only on a terminal."""
+        disable = self.ranks.rank > 0 or (None if self.progress is None else not self.progress)
+        delay = 0.0 if self.progress else 0.5
+        return tqdm(None, description, total, False, initial=done, disable=disable, delay=delay)
 
     def _save(self, checkpoint: Checkpoint, name: str, keep: Sequence[Any], done: int) -> None:
         states = [state_of(kept) for kept in keep]
