@@ -1,11 +1,10 @@
 """DeepWalk and node2vec."""
 
-from collections.abc import Callable, Iterable
-
 from pyg_planetoid.inputs.edges import Edges
 from pyg_planetoid.inputs.numbers import check_positive
 from pyg_planetoid.nn.node_vectors import NodeVectors
 from pyg_planetoid.nn.skip_gram import check_walks, skip_gram
+from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.sampler.graph import Graph
 from pyg_planetoid.sampler.walker import RandomWalker
 
@@ -54,18 +53,16 @@ class DeepWalk(NodeVectors):
         self.p, self.q = check_positive("p", p), check_positive("q", q)
         self.num_negatives = float(num_negatives)
 
-    def learn(self, edges: Edges, seed: int, steps: Callable[[int], Iterable[int]] = range) -> None:
-        """Learns the table afresh. ``steps`` makes the range of rounds."""
+    def learn(self, edges: Edges, run: Run) -> int:
+        """Learns the table afresh. Returns the number of rounds."""
         self.check_size(edges.num_nodes)
         graph = Graph.from_edges(edges, undirected=not self.directed)
-        vectors = skip_gram(
+        return skip_gram(
             RandomWalker(graph, p=self.p, q=self.q),
-            self.embedding_dim,
+            self.table,
+            run,
             walk_length=self.walk_length,
             window_size=self.window_size,
             walks_per_node=self.walks_per_node,
             num_negatives=self.num_negatives,
-            seed=seed,
-            steps=steps,
         )
-        self.table.data.copy_(vectors)

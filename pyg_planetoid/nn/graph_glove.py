@@ -1,6 +1,5 @@
 """GloVe on the distances of a graph."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import torch
@@ -11,6 +10,7 @@ from pyg_planetoid.inputs.numbers import check_count, check_positive
 from pyg_planetoid.kernels import kernel_device
 from pyg_planetoid.nn.descent import CONTEXTS, Descent
 from pyg_planetoid.nn.node_vectors import NodeVectors, frozen_zeros
+from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.sampler.graph import Graph
 from pyg_planetoid.sampler.nearby import WEIGHTINGS, NearbyPairs
 
@@ -72,10 +72,10 @@ class GraphGloVe(NodeVectors):
     def target(self) -> Tensor:
         return self.table - self.source
 
-    def learn(self, edges: Edges, seed: int, steps: Callable[[int], Iterable[int]] = range) -> None:
-        """Learns the vectors afresh. ``steps`` makes the range of rounds."""
+    def learn(self, edges: Edges, run: Run) -> int:
+        """Learns the vectors afresh. Returns the number of rounds."""
         self.check_size(edges.num_nodes)
-        device = kernel_device(edges.source.device)
+        device, seed = kernel_device(edges.source.device), run.seed
         ahead = behind = self._pairs(edges, device, seed)
         if self.directed:
             reverse = replace(edges, source=edges.target, target=edges.source)
@@ -88,11 +88,12 @@ class GraphGloVe(NodeVectors):
             return descent.step(index, own, other, partners, targets)
 
         source, target = (descent.start(*self.table.shape) for _ in range(2))
-        for index in steps(self.num_rounds):
+        for index in run.steps(self.num_rounds, "Embedding"):
             source = step(index, source, target, ahead)
             target = step(index, target, source, behind)
         self.source.data.copy_(source.mul_(self.max_score**0.5))
         self.table.data.copy_(source.add_(target, alpha=self.max_score**0.5))
+        return self.num_rounds
 
     def _pairs(self, edges: Edges, device: torch.device, seed: int) -> NearbyPairs:
         graph = Graph.from_edges(edges, undirected=not self.directed).to(device)

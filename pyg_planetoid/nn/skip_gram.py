@@ -1,13 +1,12 @@
 """Skip-gram with negative sampling on random walks."""
 
-from collections.abc import Callable, Iterable
-
 import torch
 from torch import Tensor
 
-from pyg_planetoid.inputs.numbers import check_count, check_positive, check_seed
+from pyg_planetoid.inputs.numbers import check_count, check_positive
 from pyg_planetoid.kernels import kernel
 from pyg_planetoid.nn.descent import CONTEXTS, Descent
+from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.sampler.walker import RandomWalker
 
 _RATE = 7.0
@@ -21,16 +20,15 @@ _MIN_WALKS = 256
 
 def skip_gram(
     walker: RandomWalker,
-    embedding_dim: int = 128,
+    table: Tensor,
+    run: Run,
     *,
     walk_length: int = 20,
     window_size: int = 6,
     walks_per_node: int | None = None,
     num_negatives: float = 4.0,
-    seed: int | None = None,
-    steps: Callable[[int], Iterable[int]] = range,
-) -> Tensor:
-    """Returns ``[N, embedding_dim]`` vectors of length 1, or close to 0 for isolated nodes.
+) -> int:
+    """Fills ``table`` with vectors of length 1, or close to 0 for isolated nodes.
 
     Each round takes a batch of walks, draws contexts for every node that they visit, moves those
     nodes, and drops the walks. A hub draws as many contexts as a leaf, which does the work of
@@ -38,19 +36,20 @@ def skip_gram(
 
     Args:
         walker: The graph, and how to walk it.
-        embedding_dim: The width of the vectors.
+        table: ``[N, D]`` float32.
+        run: The seed, the loop and the ranks.
         walk_length: Nodes in each walk.
         window_size: A node and its context are less than this many steps apart.
         walks_per_node: Walks from each node. ``None`` takes 24 plus three times the mean degree,
             up to 250, since more neighbours take more walks to see.
         num_negatives: The weight of the noise against the true pairs.
-        seed: The same seed gives the same vectors on any number of threads.
-        steps: Makes the range of rounds; a progress bar can stand in.
+
+    Returns:
+        The number of rounds.
     """
-    check_count("embedding_dim", embedding_dim)
     check_walks(walk_length, window_size, walks_per_node, num_negatives)
     num_nodes = check_count("num_nodes", walker.num_nodes)
-    device, seed = walker.graph.device, check_seed(seed)
+    device, seed = walker.graph.device, run.seed
     if walks_per_node is None:
         walks_per_node = min(24 + 3 * walker.graph.num_edges // num_nodes, 250)
     batches = max(-(-walk_length // _VISITS), -(-_MIN_ROUNDS // walks_per_node))
@@ -63,13 +62,15 @@ def skip_gram(
 
     order = torch.randperm(num_nodes, generator=descent.generator, device=device)
     batch = torch.arange(max(-(-num_nodes // batches), _MIN_WALKS), device=device)
-    table = descent.start(num_nodes, embedding_dim)
-    for index, (walk_seed, draw_seed) in zip(steps(descent.rounds), seeds.tolist(), strict=True):
+    vectors = descent.start(*table.shape)
+    for index in run.steps(descent.rounds, "Embedding"):
+        walk_seed, draw_seed = seeds[index].tolist()
         start = order[(batch + index * len(batch)) % num_nodes]
         walks = walker.walk(start, walk_length - 1, seed=walk_seed, check=False).to(device)
         contexts = draw_contexts(walks, num_nodes, reach, CONTEXTS, draw_seed)
-        table = descent.step(index, table, table, contexts)
-    return table.to(walker.device)
+        vectors = descent.step(index, vectors, vectors, contexts)
+    table.detach().copy_(vectors)
+    return descent.rounds
 
 
 def check_walks(

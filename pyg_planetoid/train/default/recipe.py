@@ -82,10 +82,8 @@ class _Recipe:
 
     def _embed_graph(self, model: TransductiveModel) -> None:
         """Where features are missing or weak, context trains the table itself."""
-        vectors = skip_gram(
-            self.walker, model.embedding_dim, steps=lambda count: self.run.steps(count, "Embedding")
-        )
-        self.finish.use_table(model.table.detach().copy_(vectors))
+        skip_gram(self.walker, model.table, self.run)
+        self.finish.use_table(model.table.detach())
 
     def _learn_labels(self) -> tuple[Checkpoint, Checkpoint]:
         """Learns from labels alone, more or less closely. Returns the plainest run and the best."""

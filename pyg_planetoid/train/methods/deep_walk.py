@@ -20,11 +20,7 @@ def build(task: Task, recipe: str, **options: Any) -> DeepWalk:
 
 
 def fit_vectors(model: DeepWalk | GraphGloVe, task: Task, run: Run) -> None:
-    def steps(count: int) -> Any:
-        run.history.iterations = count
-        return run.steps(count, "Embedding")
-
-    model.learn(task.edges, run.seed, steps)
+    run.history.iterations = model.learn(task.edges, run)
 
 
 PROVIDES = {"deepwalk": Method(DeepWalk, build, fit_vectors)}
