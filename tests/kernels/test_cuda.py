@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from pyg_planetoid.inputs.labels import Labels
-from pyg_planetoid.sampler import graph
+from pyg_planetoid.sampler import compress
 from pyg_planetoid.sampler.context import ContextSampler
 from pyg_planetoid.sampler.walker import RandomWalker
 from tests.kernels.triton_tools import triton_on_cpu
@@ -75,7 +75,7 @@ def test_long_walks_among_hubs(assert_same):
 
 
 def test_wide_offsets(assert_same, monkeypatch):
-    monkeypatch.setattr(graph, "MAX_NARROW_EDGES", 0)
+    monkeypatch.setattr(compress, "MAX_NARROW_EDGES", 0)
 
     def work(device, scale):
         walker = random_walker(device, 14 * scale, 40 * scale, True, p=0.5, q=2)

@@ -8,7 +8,7 @@ from torch_geometric import EdgeIndex, seed_everything
 from torch_geometric.typing import WITH_TORCH_SPARSE, SparseTensor
 
 from pyg_planetoid import RandomWalker
-from pyg_planetoid.sampler import graph
+from pyg_planetoid.sampler import compress
 from tests.graphs import planted
 from tests.kernels.runtime import no_gpu_sync, threads
 from tests.sampler.exact import adjacency, assert_follows, both_ways, star, walk_law
@@ -38,7 +38,7 @@ def test_whole_walks_follow_the_exact_law(device, weight, p, q):
 
 
 def test_wide_offsets(device, monkeypatch):
-    monkeypatch.setattr(graph, "MAX_NARROW_EDGES", 5)
+    monkeypatch.setattr(compress, "MAX_NARROW_EDGES", 5)
     assert RandomWalker(EDGES).graph.rowptr.dtype == torch.int64
     check_walks(device, EDGES, None, 1, 4)
 

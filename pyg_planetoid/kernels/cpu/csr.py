@@ -33,8 +33,10 @@ def sort(keys: Tensor) -> Tensor:
 def compress(keys: Tensor, shift: int, num_nodes: int, wide: bool) -> tuple[Tensor, Tensor]:
     """Returns the offsets (int64 if ``wide``) and targets of sorted ``keys``; overwrites them."""
     col = empty(len(keys), np.int32).copy_(keys).bitwise_and_((1 << shift) - 1)
-    rowptr = torch._convert_indices_from_coo_to_csr(keys.bitwise_right_shift_(shift), num_nodes)
-    return empty(num_nodes + 1, np.int64 if wide else np.int32).copy_(rowptr), col
+    rows = keys.bitwise_right_shift_(shift)
+    rowptr = empty(num_nodes + 1, np.int64 if wide else np.int32)
+    torch._convert_indices_from_coo_to_csr(rows, num_nodes, out_int32=not wide, out=rowptr)
+    return rowptr, col
 
 
 def _halve(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
