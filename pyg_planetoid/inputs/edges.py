@@ -8,6 +8,7 @@ from torch import Tensor
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.typing import SparseTensor
 
+from pyg_planetoid.inputs.memory import check_limit
 from pyg_planetoid.inputs.numbers import check_count
 
 MAX_NODES = 2**31 - 1
@@ -39,6 +40,13 @@ def check_data(data: Data) -> Data:
     return data
 
 
+def check_num_nodes(num_nodes: int, minimum: int = 1) -> int:
+    """Returns ``num_nodes`` as an ``int`` if 32 bits can number that many."""
+    num_nodes = check_count("num_nodes", num_nodes, minimum)
+    hint = "'num_nodes' counts from node id 0, so ids must have no large gaps"
+    return check_limit(num_nodes, MAX_NODES, "nodes", 4 * num_nodes, hint)
+
+
 def check_node_ids(name: str, ids: Tensor, num_nodes: int | None) -> int:
     """Checks that ``ids`` are integers in ``[0, num_nodes)``; returns the largest, or -1."""
     if not isinstance(ids, Tensor):
@@ -47,7 +55,11 @@ def check_node_ids(name: str, ids: Tensor, num_nodes: int | None) -> int:
         raise TypeError(f"'{name}' must hold integer node ids, got {ids.dtype}")
     if ids.numel() == 0:
         return -1
-    low, high = torch.stack(torch.aminmax(ids)).tolist()
+    if not ids.is_signed():  # torch cannot compare most of those
+        ids = ids.long()
+    # aminmax would first copy a tensor that is not contiguous.
+    ends = ids.aminmax() if ids.is_contiguous() else (ids.amin(), ids.amax())
+    low, high = torch.stack(ends).tolist()
     if low < 0:
         raise ValueError(f"'{name}' holds the negative node id {low}")
     if num_nodes is not None and high >= num_nodes:
@@ -70,17 +82,12 @@ def check_edges(
         edge_index = edge_index.as_tensor()
 
     if num_nodes is not None:
-        num_nodes = check_count("num_nodes", num_nodes, minimum=0)
+        num_nodes = check_num_nodes(num_nodes, minimum=0)
     if isinstance(edge_index, Tensor) and (edge_index.dim() != 2 or edge_index.size(0) != 2):
         raise ValueError(f"'edge_index' must have shape [2, E], got {list(edge_index.shape)}")
     largest = check_node_ids("edge_index", edge_index, num_nodes)
     if num_nodes is None:
-        num_nodes = max(largest + 1, size or 0)
-    if num_nodes > MAX_NODES:
-        raise ValueError(
-            f"'num_nodes' is {num_nodes:,}, past the limit of {MAX_NODES:,}; "
-            "node ids must count from 0 without large gaps"
-        )
+        num_nodes = check_num_nodes(max(largest + 1, size or 0), minimum=0)
     if edge_index.dtype != torch.int32:
         edge_index = edge_index.long()
     if edge_weight is not None:

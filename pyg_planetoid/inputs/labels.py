@@ -6,7 +6,10 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
+from pyg_planetoid.inputs.memory import check_limit, check_memory
 from pyg_planetoid.inputs.numbers import check_count
+
+MAX_CLASSES = 2**20
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,9 @@ class Labels:
         """One more than the largest class number. Reading it waits for the device."""
         if self.multi_label:
             return self.y.size(1)
-        return int(self.y.max()) + 1 if len(self) else 0
+        count = int(self.y.max()) + 1 if len(self) else 0
+        hint = "'y' must number its classes from 0, without large gaps"
+        return check_limit(count, MAX_CLASSES, "classes", 4 * len(self) * count, hint)
 
     def one_hot(self, num_classes: int) -> Tensor:
         """The labels as ``[L, num_classes]`` floats of 0 and 1."""
@@ -99,6 +104,18 @@ def check_classes(labels: Labels, out_channels: int | None) -> int:
     if needed > out_channels or (labels.multi_label and needed != out_channels):
         raise ValueError(f"'y' has {needed} classes, but 'out_channels' is {out_channels}")
     return out_channels
+
+
+def check_out_channels(out_channels: int) -> int:
+    """Returns a model's number of classes as an ``int``."""
+    count, hint = check_count("out_channels", out_channels), "lower 'out_channels'"
+    return check_limit(count, MAX_CLASSES, "classes", 4 * count, hint)
+
+
+def check_scores(num_nodes: int, num_classes: int, device: torch.device, copies: int = 1) -> None:
+    """Refuses a job that holds ``copies`` of an ``[N, C]`` matrix, if those cannot fit."""
+    what = f"scoring {num_nodes:,} nodes in {num_classes:,} classes"
+    check_memory(4 * copies * num_nodes * num_classes, what, device)
 
 
 def _masked_nodes(mask: Tensor, num_nodes: int, split: int, name: str) -> Tensor:

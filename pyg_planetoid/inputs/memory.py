@@ -12,6 +12,17 @@ _UNITS = ("bytes", "kB", "MB", "GB", "TB", "PB", "EB")
 _CGROUP_LIMITS = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 
 
+def check_limit(count: int, limit: int, what: str, num_bytes: int, hint: str) -> int:
+    """Returns ``count``, a number of ``what``, unless it is past a ``limit`` of this package."""
+    if count > limit:
+        raise ValueError(
+            f"{count:,} {what} are past the limit of {limit:,}, and would take at least "
+            f"{in_units(num_bytes)} of memory, where this machine has "
+            f"{in_units(total_memory(torch.device('cpu')))}; {hint}"
+        )
+    return count
+
+
 def check_memory(num_bytes: int, what: str, device: torch.device | None = None) -> None:
     """Raises a ``ValueError`` if ``num_bytes`` are more than ``device`` has in all.
 

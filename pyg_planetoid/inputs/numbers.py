@@ -6,12 +6,14 @@ from numbers import Integral, Real
 import torch
 
 
-def check_count(name: str, value: int, minimum: int = 1) -> int:
-    """Returns ``value`` as an ``int`` if it is a whole number of at least ``minimum``."""
+def check_count(name: str, value: int, minimum: int = 1, limit: float = math.inf) -> int:
+    """Returns ``value`` as an ``int`` if it is a whole number from ``minimum`` to ``limit``."""
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise TypeError(f"'{name}' must be an integer, got {value!r}")
     if value < minimum:
         raise ValueError(f"'{name}' must be at least {minimum}, got {value}")
+    if value > limit:
+        raise ValueError(f"'{name}' is {value:,}, past the limit of {limit:,}")
     return int(value)
 
 

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pyg_planetoid.inputs.edges import Edges, check_edges
-from pyg_planetoid.inputs.labels import Labels, check_classes, select_labels
+from pyg_planetoid.inputs.labels import Labels, check_classes, check_out_channels, select_labels
 from pyg_planetoid.inputs.numbers import check_count
 from pyg_planetoid.nn.fitted_module import FittedModule
 from pyg_planetoid.sampler.graph import Graph
@@ -24,7 +24,7 @@ class CollectiveClassifier(FittedModule):
     def __init__(self, out_channels: int | None, max_iterations: int) -> None:
         super().__init__()
         if out_channels is not None:
-            out_channels = check_count("out_channels", out_channels)
+            out_channels = check_out_channels(out_channels)
         self.out_channels = out_channels
         self.max_iterations = check_count("max_iterations", max_iterations)
         self.converged: bool | None = None

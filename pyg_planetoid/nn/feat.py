@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.inputs.labels import Labels, check_out_channels
 from pyg_planetoid.inputs.numbers import check_count, check_positive
 from pyg_planetoid.nn.feature_scaler import Features, FeatureScaler
 from pyg_planetoid.nn.layers import InputLinear
@@ -25,7 +25,7 @@ class Feat(torch.nn.Module):
 
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
-        self.out_channels = check_count("out_channels", out_channels)
+        self.out_channels = check_out_channels(out_channels)
         self.scaler = FeatureScaler()
         self.layers = torch.nn.Sequential(*self._layers(in_channels))
         self.register_buffer("multi_label", torch.tensor(False))

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from pyg_planetoid.inputs.memory import check_memory
 from pyg_planetoid.nn.collective import neighbor_sum
 from pyg_planetoid.sampler.graph import Graph
 
@@ -31,6 +32,9 @@ def solve_harmonic(
     diagonal = to_others / alpha + to_leaves * (1 / alpha - alpha)
     is_free = (diagonal > 0) & ~is_fixed & ~is_leaf
     nodes, leaves = is_free.nonzero().view(-1), is_leaf.nonzero().view(-1)
+    what = f"propagating {values.size(1):,} classes over {graph.num_nodes:,} nodes"
+    rows = max(5 * len(nodes), 2 * (len(nodes) + len(leaves)))
+    check_memory(rows * values.size(1) * dtype.itemsize, what, graph.device)
 
     number = graph.col.new_zeros(graph.num_nodes)
     for part in (nodes, index):

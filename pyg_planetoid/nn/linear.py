@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.inputs.memory import check_memory
 from pyg_planetoid.inputs.numbers import check_positive
 from pyg_planetoid.nn.feature_scaler import Features
 from pyg_planetoid.nn.sparse_rows import SparseRows
@@ -43,6 +44,8 @@ def fit_linear(
     """
     l2 = check_positive("l2", l2, or_zero=True)
     blocks, columns, width = _labelled_blocks(x if isinstance(x, list) else [x], labels.index)
+    what = f"a classifier of {width:,} features, {len(labels):,} labels and {num_classes:,} classes"
+    check_memory(4 * (width + len(labels)) * num_classes, what, labels.y.device)
     target = labels.one_hot(num_classes)
     weight, bias = target.new_zeros(width, num_classes), target.new_full((num_classes,), ABSENT)
     if len(classes := target.any(dim=0).nonzero().view(-1)):

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.inputs.labels import Labels, check_scores
 from pyg_planetoid.inputs.numbers import check_positive, check_ratio
 from pyg_planetoid.nn.collective import (
     CollectiveClassifier,
@@ -74,6 +74,7 @@ class RelationalClassifier(CollectiveClassifier):
         """As :meth:`forward`, for an undirected graph and checked labels."""
         alpha = float(self.chosen_alpha) if self.alpha is None else self.alpha
         prior = class_shares(labels, self.num_classes(labels))
+        check_scores(graph.num_nodes, len(prior), graph.device)
         classes = prior.nonzero().view(-1)
         values = labels.one_hot(len(prior))[:, classes]
         if labels.multi_label:

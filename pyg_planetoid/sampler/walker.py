@@ -7,10 +7,14 @@ import torch
 from torch import Tensor
 
 from pyg_planetoid.inputs.edges import Edges, check_edges, check_node_ids
+from pyg_planetoid.inputs.memory import check_limit, check_memory
 from pyg_planetoid.inputs.numbers import check_count, check_positive, check_seed
 from pyg_planetoid.kernels import kernel, kernel_device
 from pyg_planetoid.kernels.tables import WalkTables
 from pyg_planetoid.sampler.graph import Graph
+
+#: A step draws its edge with 32 bits.
+MAX_DEGREE = 2**31 - 1
 
 
 class RandomWalker:
@@ -48,12 +52,12 @@ class RandomWalker:
         q: float = 1.0,
     ) -> None:
         self.p, self.q = check_positive("p", p), check_positive("q", q)
-        graph = edge_index
-        if not isinstance(graph, Edges | Graph):
-            graph = check_edges(edge_index, num_nodes=num_nodes, edge_weight=edge_weight)
-        elif num_nodes is not None or edge_weight is not None:
-            raise ValueError("'num_nodes' and 'edge_weight' cannot go with a checked graph")
+        graph = check_graph(edge_index, num_nodes, edge_weight)
         if isinstance(graph, Edges):
+            if graph.weight is not None:
+                what = f"a weighted walker over {graph.num_nodes:,} nodes and {len(graph):,} edges"
+                size = 12 * graph.num_nodes + 20 * int(graph.weight.count_nonzero())
+                check_memory(size, what, kernel_device(graph.source.device))
             graph = Graph.from_edges(_fit_float32(graph))
         self.device = graph.device
         self.graph = graph.to(kernel_device(self.device))
@@ -79,6 +83,9 @@ class RandomWalker:
         num_steps = check_count("num_steps", num_steps, minimum=0)
         if isinstance(start, Tensor) and start.dim() != 1:
             raise ValueError(f"'start' must have shape [walks], got {list(start.shape)}")
+        if isinstance(start, Tensor):
+            what = f"{len(start):,} walks of {num_steps:,} steps"
+            check_memory(8 * len(start) * (num_steps + 1), what, self.graph.device)
         check_node_ids("start", start if check or not self.num_nodes else start[:0], self.num_nodes)
         start = start.to(self.graph.device, torch.long).contiguous()
         if not check:
@@ -101,7 +108,21 @@ class RandomWalker:
         return f"{type(self).__name__}({sizes}, p={self.p}, q={self.q})"
 
 
+def check_graph(
+    edge_index: Any, num_nodes: int | None, edge_weight: Tensor | None
+) -> Edges | Graph:
+    """Checks the arguments of :class:`RandomWalker` that describe the graph."""
+    if not isinstance(edge_index, Edges | Graph):
+        return check_edges(edge_index, num_nodes=num_nodes, edge_weight=edge_weight)
+    if num_nodes is not None or edge_weight is not None:
+        raise ValueError("'num_nodes' and 'edge_weight' cannot go with a checked graph")
+    return edge_index
+
+
 def _walk_tables(graph: Graph, p: float, q: float) -> WalkTables:
+    if graph.num_edges > MAX_DEGREE:
+        most, hint = int(graph.degree().max()), "give repeated edges as one with a weight"
+        check_limit(most, MAX_DEGREE, "edges from one node", 4 * most, hint)
     alias = total = None
     if graph.weight is not None:
         build = kernel("alias", graph.device).alias_tables

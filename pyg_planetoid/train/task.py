@@ -1,14 +1,18 @@
 """What a method may see of a graph."""
 
+from collections import Counter
 from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.nn import Module
+from torch.nn.parameter import is_lazy
 from torch_geometric.data import Data
 
-from pyg_planetoid.inputs.edges import Edges, check_data, read_edges
+from pyg_planetoid.inputs.edges import Edges, check_data, check_num_nodes, read_edges
 from pyg_planetoid.inputs.features import as_features, check_finite, check_tensor
 from pyg_planetoid.inputs.labels import Labels, check_classes, read_labels
+from pyg_planetoid.inputs.memory import check_memory
 
 
 class Task:
@@ -26,7 +30,7 @@ class Task:
     def num_nodes(self) -> int:
         if not self._data.num_nodes:
             raise ValueError("'data' has no nodes")
-        return int(self._data.num_nodes)
+        return check_num_nodes(int(self._data.num_nodes))
 
     @cached_property
     def device(self) -> torch.device:
@@ -95,6 +99,22 @@ class Task:
         """Refuses a model that has no column for a training or validation class."""
         for labels in filter(None, (self.train, self.val)):
             check_classes(labels, out_channels)
+
+    def check_fit(self, model: Module) -> None:
+        """Refuses to train ``model``, on the devices where it is now, if that cannot fit.
+
+        Every method holds a second tensor for each that it learns: a gradient, an optimiser's
+        state or the next round's table. Each checks for itself what else it needs.
+        """
+        sizes: Counter[torch.device] = Counter()
+        for tensor in model.parameters():
+            sizes[tensor.device] += 0 if is_lazy(tensor) else 2 * tensor.nbytes
+        for tensor in model.buffers():
+            sizes[tensor.device] += tensor.nbytes
+        for device, size in sizes.items():
+            check_memory(
+                size, f"training {type(model).__name__} on {self.num_nodes:,} nodes", device
+            )
 
     def _labels(self, mask: str) -> Labels | None:
         labels = read_labels(self._data, mask, split=self._split)
