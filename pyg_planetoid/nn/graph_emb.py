@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from pyg_planetoid.inputs.numbers import check_count
+from pyg_planetoid.inputs.labels import check_out_channels
 from pyg_planetoid.nn.deep_walk import DeepWalk
 from pyg_planetoid.nn.graph_glove import GraphGloVe
 from pyg_planetoid.nn.node_vectors import NodeVectors, frozen_zeros
@@ -15,7 +15,7 @@ class VectorClassifier(NodeVectors):
     multi_label: Tensor
 
     def _add_classifier(self, out_channels: int) -> None:
-        self.out_channels = check_count("out_channels", out_channels)
+        self.out_channels = check_out_channels(out_channels)
         self.weight = frozen_zeros(self.embedding_dim, out_channels)
         self.bias = frozen_zeros(out_channels)
         self.register_buffer("multi_label", torch.tensor(False))

@@ -8,6 +8,7 @@ from torch.nn import Parameter
 from torch.nn import functional as F
 from torch.nn.parameter import UninitializedParameter, is_lazy
 
+from pyg_planetoid.inputs.memory import check_memory
 from pyg_planetoid.inputs.numbers import check_count
 from pyg_planetoid.nn.feature_scaler import Features, drop
 
@@ -31,9 +32,10 @@ class InputLinear(torch.nn.Module):
         super().__init__()
         self.out_channels, self.dropout, self.sparse = out_channels, dropout, False
         self.weight: Any = UninitializedParameter()
+        _check_size(1 if in_channels == -1 else check_count("in_channels", in_channels), out_channels)
         self.bias = Parameter(torch.zeros(out_channels))
         if in_channels != -1:
-            self.materialize(check_count("in_channels", in_channels))
+            self.materialize(int(in_channels))
 
     @property
     def in_channels(self) -> int:
@@ -47,6 +49,7 @@ class InputLinear(torch.nn.Module):
         """Settles the width of the input if it is still open, and checks it otherwise."""
         weight = self.weight
         if isinstance(weight, UninitializedParameter):
+            _check_size(in_channels, self.out_channels, weight.device)
             weight.materialize((in_channels, self.out_channels))
             self.reset_parameters()
         elif in_channels != weight.size(0):
@@ -81,6 +84,11 @@ class InputLinear(torch.nn.Module):
         if is_lazy(self.weight) and weight is not None and not is_lazy(weight):
             self.materialize(len(weight))
         super()._load_from_state_dict(state_dict, prefix, *args)
+
+
+def _check_size(in_channels: int, out_channels: int, device: torch.device | None = None) -> None:
+    what = f"a layer from {in_channels:,} features to {out_channels:,}"
+    check_memory(4 * in_channels * int(out_channels), what, device)
 
 
 class Layers(torch.nn.ModuleList):

@@ -7,8 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.utils.data import DataLoader
 
+from pyg_planetoid.inputs.memory import check_memory
 from pyg_planetoid.inputs.numbers import check_count
-from pyg_planetoid.sampler.walker import RandomWalker
+from pyg_planetoid.sampler.walker import RandomWalker, check_graph
 
 
 class Node2Vec(torch.nn.Module):
@@ -54,7 +55,10 @@ class Node2Vec(torch.nn.Module):
         self.walk_length = check_count("walk_length", walk_length, minimum=context_size) - 1
         self.walks_per_node = check_count("walks_per_node", walks_per_node)
         self.num_negative_samples = check_count("num_negative_samples", num_negative_samples)
-        walker = RandomWalker(edge_index, num_nodes=num_nodes, edge_weight=edge_weight, p=p, q=q)
+        graph = check_graph(edge_index, num_nodes, edge_weight)
+        what = f"a table of {graph.num_nodes:,} nodes by {embedding_dim:,}"
+        check_memory(4 * graph.num_nodes * self.embedding_dim, what)
+        walker = RandomWalker(graph, p=p, q=q)
         self.walker, self.num_nodes, self.p, self.q = walker.to("cpu"), walker.num_nodes, p, q
         self.embedding = torch.nn.Embedding(self.num_nodes, embedding_dim, sparse=sparse)
 

@@ -1,8 +1,12 @@
 """What the models that learn one vector for each node have in common."""
 
+import math
+
 import torch
 from torch import Tensor
 
+from pyg_planetoid.inputs.edges import check_num_nodes
+from pyg_planetoid.inputs.memory import check_memory
 from pyg_planetoid.inputs.numbers import check_count
 from pyg_planetoid.nn.known_nodes import KnownNodes
 
@@ -16,7 +20,7 @@ class NodeVectors(torch.nn.Module, KnownNodes):
 
     def __init__(self, num_nodes: int, embedding_dim: int, directed: bool) -> None:
         super().__init__()
-        self.num_nodes = check_count("num_nodes", num_nodes)
+        self.num_nodes = check_num_nodes(num_nodes)
         self.embedding_dim = check_count("embedding_dim", embedding_dim)
         if not isinstance(directed, bool):
             raise TypeError(f"'directed' must be True or False, got {directed!r}")
@@ -43,4 +47,5 @@ class NodeVectors(torch.nn.Module, KnownNodes):
 
 
 def frozen_zeros(*shape: int) -> torch.nn.Parameter:
+    check_memory(4 * math.prod(map(int, shape)), f"a table of shape {list(shape)}")
     return torch.nn.Parameter(torch.zeros(shape), requires_grad=False)

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pyg_planetoid.inputs.labels import check_out_channels
 from pyg_planetoid.inputs.numbers import check_count, check_ratio
 from pyg_planetoid.nn.context_loss import pair_loss
 from pyg_planetoid.nn.feature_scaler import Features, FeatureScaler
@@ -35,7 +36,7 @@ class PlanetoidModel(torch.nn.Module):
         negative_slope: float,
     ) -> None:
         super().__init__()
-        self.out_channels = check_count("out_channels", out_channels)
+        self.out_channels = check_out_channels(out_channels)
         self.hidden_channels = check_count("hidden_channels", hidden_channels)
         self.embedding_dim = embedding_dim
         self.feature_layers = check_count("feature_layers", feature_layers, minimum=0)

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from pyg_planetoid.inputs.edges import check_edges
 from pyg_planetoid.inputs.labels import Labels, select_labels
+from pyg_planetoid.inputs.memory import check_memory
 from pyg_planetoid.inputs.numbers import check_count, check_positive, check_ratio
 from pyg_planetoid.nn.sparse_rows import SparseRows
 from pyg_planetoid.sampler.graph import Graph
@@ -60,6 +61,8 @@ class GraphSmoother:
         graph = edge_index
         if not isinstance(graph, Graph):
             edges = check_edges(edge_index, num_nodes=num_nodes, edge_weight=edge_weight)
+            what = f"smoothing over {edges.num_nodes:,} nodes"
+            check_memory(20 * edges.num_nodes, what, edges.source.device)
             graph = Graph.from_edges(edges, undirected=True)
         weight = torch.ones(graph.num_edges, device=graph.device)
         if graph.weight is not None:  # a self-loop weighs as much as the mean edge, in any unit

@@ -6,7 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from pyg_planetoid.inputs.edges import check_num_nodes
 from pyg_planetoid.inputs.features import check_tensor
+from pyg_planetoid.inputs.memory import check_memory
 from pyg_planetoid.inputs.numbers import check_count
 from pyg_planetoid.nn.known_nodes import KnownNodes
 from pyg_planetoid.nn.planetoid_model import PlanetoidModel
@@ -26,7 +28,9 @@ class TransductiveModel(PlanetoidModel, KnownNodes):
     def __init__(self, num_nodes: int, in_channels: int, out_channels: int, **options: Any) -> None:
         check_count("embedding_dim", options["embedding_dim"])
         super().__init__(in_channels, out_channels, **options)
-        self.num_nodes = check_count("num_nodes", num_nodes)
+        self.num_nodes = check_num_nodes(num_nodes)
+        width = int(self.embedding_dim) + self.out_channels
+        check_memory(4 * self.num_nodes * width, f"a table of {num_nodes:,} nodes by {width:,}")
         self.table = torch.nn.Parameter(torch.empty(num_nodes, self.embedding_dim))
         self.register_buffer("node_bias", torch.empty(num_nodes, out_channels))
         self.reset_parameters()

@@ -6,11 +6,15 @@ import torch
 from torch import Tensor
 
 from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.inputs.memory import check_memory
 from pyg_planetoid.inputs.numbers import check_count, check_ratio
 from pyg_planetoid.kernels import kernel
 from pyg_planetoid.kernels.tables import PairRule
 from pyg_planetoid.sampler.label_groups import label_tables
 from pyg_planetoid.sampler.walker import RandomWalker
+
+#: Each thread keeps some 500 walks at a time.
+MAX_WALK_LENGTH = 2**20
 
 
 class Context(TypedDict):
@@ -91,6 +95,7 @@ class ContextSampler:
         if num_pairs and self._starts.numel() == 0:
             raise ValueError("the graph has no nodes, so there is no context to sample")
         device, shape = self._starts.device, (len(batches), num_pairs)
+        check_pairs(len(batches) * num_pairs, device)
         fields = kernel("pairs", device).pairs(
             self._tables,
             self._starts,
@@ -103,6 +108,11 @@ class ContextSampler:
         return (
             list(fields) if device == self.device else [field.to(self.device) for field in fields]
         )
+
+
+def check_pairs(num_pairs: int, device: torch.device) -> None:
+    """Refuses more triples than fit in memory."""
+    check_memory(21 * num_pairs, f"a sample of {num_pairs:,} pairs", device)
 
 
 def split_batches(stacked: list[Tensor]) -> list[Context]:
@@ -122,7 +132,7 @@ def pair_rule(
 ) -> PairRule:
     """Checks the constants of Algorithm 1, and returns them in the kernels' form."""
     graph_chance = _chance(check_ratio("graph_ratio", graph_ratio))
-    walk_length = check_count("walk_length", walk_length, minimum=2)
+    walk_length = check_count("walk_length", walk_length, minimum=2, limit=MAX_WALK_LENGTH)
     return PairRule(
         _chance(check_ratio("positive_ratio", positive_ratio)),
         graph_chance,

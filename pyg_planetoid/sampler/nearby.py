@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from pyg_planetoid.inputs.memory import check_memory
 from pyg_planetoid.kernels import kernel
 from pyg_planetoid.sampler.graph import Graph
 
@@ -29,6 +30,8 @@ class NearbyPairs:
         self, graph: Graph, max_distance: int, max_pairs: int, weighting: str, seed: int
     ) -> None:
         host, depth = graph.to("cpu"), min(max_distance, graph.num_nodes)
+        what = f"keeping {depth * max_pairs:,} pairs for each of {graph.num_nodes:,} nodes"
+        check_memory(4 * graph.num_nodes * depth * max_pairs, what, host.device)
         search = kernel("nearby", host.device).nearby
         nodes, sizes = search(host.rowptr, host.col, depth, max_pairs, seed)
         bounds = WEIGHTINGS[weighting](sizes, torch.arange(1, depth + 1)).cumsum(dim=1)

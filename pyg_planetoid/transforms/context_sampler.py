@@ -8,8 +8,9 @@ from torch_geometric.transforms import BaseTransform
 
 from pyg_planetoid.inputs.edges import graph_of, read_edges
 from pyg_planetoid.inputs.labels import read_labels
+from pyg_planetoid.inputs.memory import check_memory
 from pyg_planetoid.inputs.numbers import check_count, check_positive, check_seed
-from pyg_planetoid.sampler.context import ContextSampler, pair_rule
+from pyg_planetoid.sampler.context import ContextSampler, check_pairs, pair_rule
 from pyg_planetoid.sampler.fingerprint import Fingerprint
 from pyg_planetoid.sampler.seeds import derive_seed
 from pyg_planetoid.sampler.walker import RandomWalker
@@ -69,13 +70,19 @@ class PlanetoidContextSampler(BaseTransform):
     def forward(self, data: Data) -> Data:
         fingerprint, last = self.fingerprint(data, by_content=True), self._last
         if last is None or last[0] != fingerprint:
+            if self.num_pairs is None:  # at least one for each node
+                edges = read_edges(data)
+                check_pairs(edges.num_nodes, edges.source.device)
             last = self._last = fingerprint, self.build(data)
         data.context = last[1].sample(self.count(last[1]), self._next_seed())
         return data
 
     def build(self, data: Data) -> ContextSampler:
         """Checks ``data``, and returns the sampler for its present edges and training labels."""
-        walker = RandomWalker(read_edges(data), p=self.p, q=self.q)
+        edges = read_edges(data)
+        what = f"sampling from {edges.num_nodes:,} nodes"
+        check_memory(9 * edges.num_nodes, what, edges.source.device)
+        walker = RandomWalker(edges, p=self.p, q=self.q)
         rule = {name: getattr(self, name) for name in _RULE}
         return ContextSampler(walker, read_labels(data, split=self.split), **rule)
 

@@ -8,7 +8,7 @@ from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 from torch_geometric.utils import to_undirected
 
-from pyg_planetoid.inputs.edges import check_data, check_edges
+from pyg_planetoid.inputs.edges import check_data, check_edges, check_num_nodes
 from pyg_planetoid.inputs.numbers import check_count
 
 
@@ -37,7 +37,7 @@ class SplitRelations(BaseTransform):
         check_data(data)
         facts = check_edges(data.edge_index, num_nodes=data.num_nodes, edge_weight=data.edge_weight)
         num_relations = self._count_relations(data.get("edge_type"), len(facts))
-        num_nodes = facts.num_nodes + 2 * num_relations
+        num_nodes = check_num_nodes(facts.num_nodes + 2 * num_relations, minimum=0)
 
         head = facts.num_nodes + 2 * data.edge_type.long()
         entity = torch.cat([facts.source, facts.target]).long()
