@@ -10,6 +10,12 @@ SLOT_MASS = 1 << 30
 MIN_TRIES = 8
 #: A multi-label negative pair gives way to graph context after this many rejections.
 LABEL_TRIES = 32
+#: The weight of all the pairs of one node in NearbyTables.
+NEARBY_MASS = 1 << 30
+#: What stands for 1 in an int8 snapshot of unit vectors.
+SNAPSHOT_UNIT = 127
+#: How many consecutive nodes share their noise in a step of descent.
+NOISE_GROUP = 32
 
 
 class WalkTables(NamedTuple):
@@ -47,6 +53,22 @@ class LabelTables(NamedTuple):
     bounds: Tensor
     shares: Tensor
     masks: Tensor
+
+
+class NearbyTables(NamedTuple):
+    """The nodes around each node, in L levels by their distance.
+
+    Attributes:
+        levelptr: ``[N * L + 1]`` int64 offsets of the levels in ``members``, node after node.
+        members: int32 nodes.
+        bounds: ``[N, L]`` int32: of ``NEARBY_MASS``, how much is on this level or a nearer one.
+        scores: ``[L]`` float32, what a pair on each level is to score.
+    """
+
+    levelptr: Tensor
+    members: Tensor
+    bounds: Tensor
+    scores: Tensor
 
 
 class PairRule(NamedTuple):

@@ -5,7 +5,6 @@ from pyg_planetoid.inputs.numbers import check_positive
 from pyg_planetoid.nn.node_vectors import NodeVectors
 from pyg_planetoid.nn.skip_gram import check_walks, skip_gram
 from pyg_planetoid.runtime.run import Run
-from pyg_planetoid.sampler.graph import Graph
 from pyg_planetoid.sampler.walker import RandomWalker
 
 
@@ -55,12 +54,12 @@ class DeepWalk(NodeVectors):
 
     def learn(self, edges: Edges, run: Run) -> int:
         """Learns the table afresh. Returns the number of rounds."""
-        self.check_size(edges.num_nodes)
-        graph = Graph.from_edges(edges, undirected=not self.directed)
+        graph, reverse = self._graphs(edges)
         return skip_gram(
             RandomWalker(graph, p=self.p, q=self.q),
             self.table,
             run,
+            behind=reverse and RandomWalker(reverse, p=self.p, q=self.q),
             walk_length=self.walk_length,
             window_size=self.window_size,
             walks_per_node=self.walks_per_node,

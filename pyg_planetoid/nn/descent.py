@@ -1,65 +1,144 @@
 """What skip-gram and GloVe share: the start, the noise and the schedule of their descent."""
 
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from pyg_planetoid.kernels import kernel
+from pyg_planetoid.kernels.cpu.memory import empty
+from pyg_planetoid.kernels.tables import NOISE_GROUP, SNAPSHOT_UNIT
+from pyg_planetoid.runtime.run import Run
 
 #: How many contexts a node meets in one round, and how many noise nodes.
 CONTEXTS = 16
-#: About how many nodes share their noise, which then stays in the cache.
-_GROUP = 32
-#: The fewest rows of noise. The centre is estimated from that many.
-_MIN_GROUPS = 256
+#: How many nodes have their contexts drawn at once.
+_BLOCK = 1 << 18
+#: Rows start as copies of this many, which is much faster than drawing every value.
+_STARTS = 4096
+#: The fewest and the most rows of noise. The centre is estimated from them.
+_MIN_NOISE, _MAX_NOISE = 256, 1024
 #: How many noise nodes the curvature is estimated from.
 _SAMPLE = 512
 #: The limit on the rate times the curvature.
 _MAX_STEP = 3.0
+#: Bytes in the pair of cache lines that a CPU fetches together.
+_ALIGNMENT = 128
+
+
+class Pairs(Protocol):
+    """Where contexts come from. ``nodes`` are those that have any, as ascending int32."""
+
+    nodes: Tensor
+
+    def draw(self, nodes: Tensor, count: int, seed: int) -> tuple[Tensor, Tensor | None]:
+        """Contexts, and the scores to fit to them by least squares; without, the loss is logistic.
+
+        A node's row depends on the seed, and not on the other nodes.
+        """
 
 
 class Descent:
-    """Stochastic gradient descent on tables of unit vectors, one round over all nodes at a time."""
+    """Stochastic gradient descent on unit vectors, one round over all nodes at a time.
 
-    def __init__(self, rounds: int, rate: float, repulsion: float, seed: int, device: torch.device):
-        self.rounds, self.rate, self.repulsion = rounds, rate, repulsion
-        self.generator = torch.Generator(device).manual_seed(seed)
-        self.device = device
+    A rank moves only its share of the rows, and sees the others in a snapshot of a byte for each
+    value. The result is the same for any number of threads and ranks.
 
-    def start(self, num_nodes: int, width: int) -> Tensor:
-        """Random vectors, so short that a node with no context stays close to 0."""
-        table = torch.empty(num_nodes, width, dtype=torch.float32, device=self.device)
-        return table.uniform_(-0.01 / width**0.5, 0.01 / width**0.5, generator=self.generator)
+    Args:
+        sides: One or two ``[N, D]`` float32 tables to fill, each with its pairs. Of two, each
+            holds the contexts of the other. A node with no pair gets zeros.
+        rate: The learning rate at the start.
+        repulsion: The weight of the noise.
+        run: The seed, the loop and the ranks.
+    """
 
-    def step(
-        self,
-        index: int,
-        own: Tensor,
-        other: Tensor,
-        contexts: Tensor,
-        targets: Tensor | None = None,
-    ) -> Tensor:
-        """Returns ``own`` after round ``index``. The noise is the contexts of other nodes.
+    def __init__(
+        self, sides: list[tuple[Tensor, Pairs]], rate: float, repulsion: float, run: Run
+    ) -> None:
+        self._given, self._pairs = [table.detach() for table, _ in sides], [p for _, p in sides]
+        self._rate, self._repulsion, self._run = rate, repulsion, run
+        self._device = device = self._pairs[0].nodes.device
+        # They are the given tables themselves, unless those are on a device with no kernels.
+        self._tables = [table.to(device) for table in self._given]
+        self._kernels = kernel("skipgram", device)
+        self._generator = torch.Generator(device).manual_seed(run.seed)
+        self._snapshot = _empty_snapshot(self._tables[0])
+        self._shares = run.ranks.shares(len(self._snapshot))
 
-        With ``targets`` the loss is GloVe's squared error; without, skip-gram's logistic loss.
-        """
-        active = (contexts[:, 0] >= 0).nonzero().view(-1)
-        if len(active) == 0:
-            return own
-        shape = max(len(own) // _GROUP, _MIN_GROUPS), CONTEXTS
-        picks = torch.randint(len(active), shape, generator=self.generator, device=self.device)
-        noise = contexts.gather(0, active[picks])
-        sample = other[noise.view(-1)[:_SAMPLE]].view(2, -1, other.size(1))
+    def fill(self, rounds: int) -> None:
+        """Learns the tables afresh."""
+        sides = list(zip(self._tables, reversed(self._tables), self._pairs, strict=True))
+        for table, _, pairs in sides:
+            self._start(table, pairs.nodes)
+        for index in self._run.steps(rounds, "Embedding", keep=[self, self._generator]):
+            for own, other, pairs in sides:
+                if len(pairs.nodes):
+                    self._step(own, other, pairs, self._rate * (1 - index / rounds) ** 2)
+        for given, table in zip(self._given, self.state_dict()["tables"], strict=True):
+            given.copy_(table)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"tables": [self._run.ranks.complete(table) for table in self._tables]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for table, saved in zip(self._tables, state["tables"], strict=True):
+            table.copy_(saved)
+
+    def _blocks(self, nodes: Tensor) -> Iterator[Tensor]:
+        """Those of ``nodes`` that this rank moves."""
+        for share in self._shares:
+            limits = nodes.new_tensor([share.start, share.stop])
+            first, last = torch.searchsorted(nodes, limits).tolist()
+            yield from nodes[first:last].split(_BLOCK)
+
+    def _start(self, table: Tensor, nodes: Tensor) -> None:
+        """Gives ``nodes`` random vectors, as short as a snapshot can show, and the others zeros."""
+        bound, starts = 2 / SNAPSHOT_UNIT, table.new_zeros(1 + _STARTS, table.size(1))
+        starts[1:].uniform_(-bound, bound, generator=self._generator)
+        picks = nodes.new_zeros(len(table), dtype=torch.long)
+        picks[nodes] = 1 + self._integers(_STARTS, len(nodes))
+        torch.index_select(starts, 0, picks, out=table)
+
+    def _step(self, own: Tensor, other: Tensor, pairs: Pairs, rate: float) -> None:
+        snapshot, repulsion, seed = self._snapshot, self._repulsion, int(self._integers(2**62, 1))
+        for share in self._shares:
+            self._kernels.round_rows(other[share], snapshot[share])
+        self._run.ranks.complete(snapshot)
+
+        # The noise is the contexts of other nodes.
+        rows = min(max(len(own) // NOISE_GROUP, _MIN_NOISE), _MAX_NOISE)
+        picked = pairs.nodes[self._integers(len(pairs.nodes), rows)]
+        pool, targets = pairs.draw(picked, CONTEXTS, seed)
+        noise = pool.gather(0, self._integers(rows, rows, CONTEXTS))
+        center = self._mean(pool.view(-1)) if targets is None else own.new_zeros(own.size(1))
         # Noise makes the loss steep along any direction that many vectors share, and a long step
         # there would flip them all. The root mean square of random scores bounds that curvature.
-        overlap = float((sample[0] * sample[1]).sum(dim=1).square().mean().sqrt())
-        curvature = overlap * (1 + self.repulsion) * (0.25 if targets is None else 1.0)
-        rate = (
-            self.rate / max(self.rate * curvature / _MAX_STEP, 1) * (1 - index / self.rounds) ** 2
-        )
-        center = own.new_zeros(own.size(1))
-        if targets is None:
-            # One large mean() could add in another order on another number of threads.
-            center = F.embedding_bag(noise[:_MIN_GROUPS].T, other, mode="mean").mean(dim=0)
-        descend = kernel("skipgram", self.device).descend
-        return descend(own, other, contexts, targets, noise, center, rate, self.repulsion)
+        curvature = self._overlap(noise) * (1 + repulsion) * (0.25 if targets is None else 1.0)
+        rate /= max(self._rate * curvature / _MAX_STEP, 1)
+
+        for nodes in self._blocks(pairs.nodes):
+            drawn = pairs.draw(nodes, CONTEXTS, seed)
+            self._kernels.descend(own, snapshot, nodes, *drawn, noise, center, rate, repulsion)
+
+    def _mean(self, nodes: Tensor) -> Tensor:
+        """Sums of integers do not depend on their order, and so not on the number of threads."""
+        total = self._snapshot.index_select(0, nodes).sum(dim=0, dtype=torch.int32)
+        return total.float() / (SNAPSHOT_UNIT * len(nodes))
+
+    def _overlap(self, noise: Tensor) -> float:
+        first, second = self._snapshot[noise.view(-1)[:_SAMPLE]].int().chunk(2)
+        squares = int((first * second).sum(dim=1).square().sum())
+        return (squares / len(first)) ** 0.5 / SNAPSHOT_UNIT**2
+
+    def _integers(self, bound: int, *shape: int) -> Tensor:
+        return torch.randint(bound, shape, generator=self._generator, device=self._device)
+
+
+def _empty_snapshot(table: Tensor) -> Tensor:
+    """Rows are read at random, so on the CPU they get huge pages and whole cache lines."""
+    if table.is_cuda:
+        return torch.empty_like(table, dtype=torch.int8)
+    spacious = empty(table.numel() + _ALIGNMENT, np.int8)
+    return spacious[-spacious.data_ptr() % _ALIGNMENT :][: table.numel()].view(table.shape)

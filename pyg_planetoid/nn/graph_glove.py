@@ -1,17 +1,12 @@
 """GloVe on the distances of a graph."""
 
-from dataclasses import replace
-
-import torch
 from torch import Tensor
 
 from pyg_planetoid.inputs.edges import Edges
 from pyg_planetoid.inputs.numbers import check_count, check_positive
-from pyg_planetoid.kernels import kernel_device
-from pyg_planetoid.nn.descent import CONTEXTS, Descent
+from pyg_planetoid.nn.descent import Descent
 from pyg_planetoid.nn.node_vectors import NodeVectors, frozen_zeros
 from pyg_planetoid.runtime.run import Run
-from pyg_planetoid.sampler.graph import Graph
 from pyg_planetoid.sampler.nearby import WEIGHTINGS, NearbyPairs
 
 _RATE = 3.0
@@ -74,27 +69,14 @@ class GraphGloVe(NodeVectors):
 
     def learn(self, edges: Edges, run: Run) -> int:
         """Learns the vectors afresh. Returns the number of rounds."""
-        self.check_size(edges.num_nodes)
-        device, seed = kernel_device(edges.source.device), run.seed
-        ahead = behind = self._pairs(edges, device, seed)
-        if self.directed:
-            reverse = replace(edges, source=edges.target, target=edges.source)
-            behind = self._pairs(reverse, device, seed)
-        descent = Descent(self.num_rounds, _RATE, self.num_negatives, seed, device)
-
-        def step(index: int, own: Tensor, other: Tensor, pairs: NearbyPairs) -> Tensor:
-            partners, distances = pairs.draw(CONTEXTS, descent.generator)
-            targets = distances.float().mul_(self.max_score).reciprocal_()
-            return descent.step(index, own, other, partners, targets)
-
-        source, target = (descent.start(*self.table.shape) for _ in range(2))
-        for index in run.steps(self.num_rounds, "Embedding"):
-            source = step(index, source, target, ahead)
-            target = step(index, target, source, behind)
-        self.source.data.copy_(source.mul_(self.max_score**0.5))
-        self.table.data.copy_(source.add_(target, alpha=self.max_score**0.5))
+        graph, reverse = self._graphs(edges)
+        options = self.max_distance, self.max_pairs, self.weighting, 1 / self.max_score, run.seed
+        ahead = NearbyPairs(graph, *options)
+        behind = ahead if reverse is None else NearbyPairs(reverse, *options)
+        source, target = self.source.detach(), self.table.detach()
+        Descent([(source, ahead), (target, behind)], _RATE, self.num_negatives, run).fill(
+            self.num_rounds
+        )
+        source.mul_(self.max_score**0.5)
+        target.mul_(self.max_score**0.5).add_(source)
         return self.num_rounds
-
-    def _pairs(self, edges: Edges, device: torch.device, seed: int) -> NearbyPairs:
-        graph = Graph.from_edges(edges, undirected=not self.directed).to(device)
-        return NearbyPairs(graph, self.max_distance, self.max_pairs, self.weighting, seed)

@@ -1,14 +1,17 @@
 """What the models that learn one vector for each node have in common."""
 
 import math
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from pyg_planetoid.inputs.edges import check_num_nodes
+from pyg_planetoid.inputs.edges import Edges, check_num_nodes
 from pyg_planetoid.inputs.memory import check_memory
 from pyg_planetoid.inputs.numbers import check_count
+from pyg_planetoid.kernels import kernel_device
 from pyg_planetoid.nn.known_nodes import KnownNodes
+from pyg_planetoid.sampler.graph import Graph
 
 
 class NodeVectors(torch.nn.Module, KnownNodes):
@@ -44,6 +47,18 @@ class NodeVectors(torch.nn.Module, KnownNodes):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.num_nodes}, {self.embedding_dim})"
+
+    def _graphs(self, edges: Edges) -> tuple[Graph, Graph | None]:
+        """The graph to learn from; and its reverse, unless every edge leads both ways."""
+        self.check_size(edges.num_nodes)
+        device = kernel_device(edges.source.device)
+        graph = Graph.from_edges(edges, undirected=not self.directed).to(device)
+        if not self.directed:
+            return graph, None
+        reverse = Graph.from_edges(replace(edges, source=edges.target, target=edges.source))
+        reverse = reverse.to(device)
+        parts = zip(vars(graph).values(), vars(reverse).values(), strict=True)
+        return graph, None if all(a is b or torch.equal(a, b) for a, b in parts) else reverse
 
 
 def frozen_zeros(*shape: int) -> torch.nn.Parameter:

@@ -55,7 +55,7 @@ def test_sources_and_dead_ends_get_vectors_and_isolated_nodes_do_not(cls, device
     block = torch.cartesian_prod(torch.arange(20), torch.arange(20, 25)).T
     data = Data(edge_index=torch.cat([block, block + 25], dim=1), num_nodes=500).to(device)
     z = vectors(cls, data, directed=directed).cpu()
-    assert z[:50].norm(dim=1).min() > 0.5 and z[50:].norm(dim=1).max() < 0.02
+    assert z[:50].norm(dim=1).min() > 0.5 and not z[50:].any()
     assert agreement(z[:50], torch.arange(50) // 25) == 1
 
 
