@@ -32,10 +32,11 @@ class InputLinear(torch.nn.Module):
         super().__init__()
         self.out_channels, self.dropout, self.sparse = out_channels, dropout, False
         self.weight: Any = UninitializedParameter()
-        _check_size(1 if in_channels == -1 else check_count("in_channels", in_channels), out_channels)
+        rows = 1 if in_channels == -1 else check_count("in_channels", in_channels)
+        _check_size(rows, out_channels)
         self.bias = Parameter(torch.zeros(out_channels))
         if in_channels != -1:
-            self.materialize(int(in_channels))
+            self.materialize(rows)
 
     @property
     def in_channels(self) -> int:
