@@ -12,6 +12,7 @@ from torch_geometric.utils import index_to_mask
 from pyg_planetoid.inputs.edges import check_edges
 from pyg_planetoid.inputs.features import as_features
 from pyg_planetoid.inputs.labels import select_labels
+from pyg_planetoid.inputs.memory import check_memory
 from pyg_planetoid.io.edge_list import EdgeList
 from pyg_planetoid.runtime.paths import reading
 
@@ -38,6 +39,7 @@ def read_archive(path: Path, weighted: bool) -> tuple[EdgeList, Data]:
 
     with reading(path, "a graph"):
         edges = check_edges(edge_index, num_nodes=num_nodes, edge_weight=weight)
+        check_memory(20 * edges.num_nodes, f"naming {edges.num_nodes:,} nodes")
         names = pa.array(arrays.get("node_names", np.arange(edges.num_nodes))).cast(pa.string())
         if len(names.unique()) < len(names):
             raise ValueError("'node_names' holds a name twice")
