@@ -20,10 +20,10 @@ NUM_CLASSES = 4
 LIST_SHARE = 0.55
 WORDS_PER_LIST = 10
 # The chances that a list's item is of the list's class, and that a word of it tells the class.
-PURITY, SIGNAL = 0.85, 0.25
+PURITY, SIGNAL = 0.85, 0.35
 
 
-def mention_graph(num_nodes: int = DIEL_NODES, seed: int = 0) -> Data:
+def mention_graph(num_nodes: int = DIEL_NODES, seed: int = 0, signal: float = SIGNAL) -> Data:
     """A bipartite graph with DIEL's edges and features for each node; lists come first.
 
     Lists have a class and a few words, and items have neither. Items and words follow power
@@ -54,7 +54,7 @@ def mention_graph(num_nodes: int = DIEL_NODES, seed: int = 0) -> Data:
     edge_index = torch.stack([holder, num_lists + item])
 
     topics = (lists % NUM_CLASSES)[:, None].expand(-1, WORDS_PER_LIST)
-    words = draw(num_features, topics, SIGNAL, skew=6).sort(dim=1).values
+    words = draw(num_features, topics, signal, skew=6).sort(dim=1).values
     is_new = words.diff(dim=1, prepend=words[:, :1] - 1) > 0
     counts = torch.nn.functional.pad(is_new.sum(dim=1), (1, num_items))
     parts = counts.cumsum(0), words[is_new], torch.ones(int(counts.sum()))

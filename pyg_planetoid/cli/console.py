@@ -3,6 +3,7 @@
 import atexit
 import gc
 import json
+import os
 import re
 import warnings
 from importlib import import_module
@@ -12,18 +13,23 @@ import click
 
 
 class Console:
-    """Results go to standard output. Notes and progress go to standard error."""
+    """Results go to standard output. Notes and progress go to standard error.
+
+    Attributes:
+        is_first: False in all but one of the processes of ``torchrun``, which then say nothing.
+    """
 
     def __init__(self, as_json: bool) -> None:
+        self.is_first = "TORCHELASTIC_RUN_ID" not in os.environ or os.environ.get("RANK") == "0"
         self.as_json = as_json
         self.notes: list[str] = []
 
     def say(self, text: str) -> None:
-        if not self.as_json:
+        if self.is_first and not self.as_json:
             _echo(text)
 
     def note(self, text: str) -> None:
-        if text not in self.notes:
+        if self.is_first and text not in self.notes:
             self.notes.append(text)
             _echo(f"Note: {text}", err=True)
 
@@ -51,7 +57,7 @@ def run(module: str, function: str, arguments: dict[str, Any]) -> None:
             click.echo(json.dumps({"error": message}))
         _echo(f"Error: {message}", err=True)
         raise click.exceptions.Exit(1) from error
-    if console.as_json:
+    if console.as_json and console.is_first:
         click.echo(json.dumps(result | {"notes": console.notes}))
 
 

@@ -8,7 +8,7 @@ import click
 from pyg_planetoid import __version__
 from pyg_planetoid.cli import options
 from pyg_planetoid.cli.console import run
-from pyg_planetoid.train.method import METHODS, RECIPES
+from pyg_planetoid.train.method import CHECKPOINT_EVERY, METHODS, RECIPES
 
 _METHOD = click.Choice(list(METHODS), case_sensitive=False)
 _SETTINGS = {"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 100}
@@ -46,11 +46,19 @@ def main() -> None:
 @click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), default="run", help="Output folder."
 )
+@click.option(
+    "--checkpoint-every",
+    type=click.FloatRange(0),
+    metavar="SECONDS",
+    default=CHECKPOINT_EVERY,
+    help="How often a long run notes in its folder how far it has come.",
+)
 @options.common
 def train(**arguments: Any) -> None:
     """Labels every node, and writes predictions.csv, model.safetensors and report.html.
 
-    It estimates the accuracy on labels that it holds out, and then trains on all of them.
+    It estimates the accuracy on labels that it holds out, and then trains on all of them. If it is
+    interrupted, the same command goes on from where it was.
 
     \b
     Examples:

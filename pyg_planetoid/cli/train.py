@@ -7,6 +7,7 @@ import torch
 from torch_geometric.data import Data
 from tqdm.auto import tqdm
 
+from pyg_planetoid.cli.checkpoints import checkpoint_stem, remove_checkpoints
 from pyg_planetoid.cli.console import Console
 from pyg_planetoid.cli.predict import PREDICTIONS_FILE, write_predictions
 from pyg_planetoid.cli.source import open_device, open_graph, tensors_on
@@ -36,6 +37,7 @@ def train(
     folds: int,
     seed: int,
     out: Path,
+    checkpoint_every: float,
     device: str,
     **source: Any,
 ) -> dict[str, Any]:
@@ -50,10 +52,17 @@ def train(
 
     graph, num_classes = tensors_on(data, target), len(data.class_names)
     hidden = [] if test else deal_folds(known, seed)[:folds]
-    parts = []
-    for labels in tqdm([*hidden, test], "Fits", disable=None, leave=False):
-        fitted = fit_method(name, graph, num_classes, seed, recipe, labels)
+    stem = checkpoint_stem(out, graph, name, recipe, seed, num_classes, target.type)
+    parts: list[HeldOut] = []
+    for labels in tqdm([*hidden, test], "Fits", disable=not console.is_first or None, leave=False):
+        folder = f"{stem}-{'all' if labels is test else len(parts)}"
+        saving = {"checkpoint": folder, "checkpoint_every": checkpoint_every}
+        fitted = fit_method(name, graph, num_classes, seed, recipe, labels, **saving)
         parts += [fitted.on(labels)] if labels else []
+        if fitted.history.resumed:
+            console.say("Went on from the checkpoint of an interrupted run.")
+    if not console.is_first:
+        return {}
     held_out = pool(parts) if parts else None
     estimate = _tell_estimate(console, held_out, folds, more_folds=not test and folds < FOLDS)
 
@@ -62,6 +71,7 @@ def train(
         data, name, known, fitted.probabilities, vectors, fitted.history, held_out, console.notes
     )
     _write(result, fitted.model, source["dataset"] or source["edges"].name, paths)
+    remove_checkpoints(out)
     console.say(f"Wrote {', '.join(map(str, paths.values()))}.")
     return {
         "model": name,

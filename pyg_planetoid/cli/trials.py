@@ -39,6 +39,7 @@ def fit_method(
     seed: int,
     recipe: str = "default",
     hidden: Labels | None = None,
+    **options: Any,
 ) -> Fitted:
     """Fits a new model, for which the ``hidden`` labels do not exist."""
     if hidden is not None:
@@ -46,7 +47,7 @@ def fit_method(
         graph.y = graph.y.index_fill(0, hidden.index.to(graph.y.device), -1)
     started = time.perf_counter()
     model = build_model(name, graph, recipe=recipe, out_channels=num_classes)
-    history = fit(model, graph, recipe=recipe, seed=seed)
+    history = fit(model, graph, recipe=recipe, seed=seed, **options)
     probabilities = predict(model, graph).cpu()
     return Fitted(model, history, time.perf_counter() - started, probabilities)
 

@@ -22,6 +22,8 @@ def contrast_loss(
         {\exp(s_{ii}) + \sum_{j \ne i} (1 - m_{ij}) \exp(s_{ij})},
         \qquad s_{ij} = \cos(e_i, e_{c_j}) / \tau
 
+    With one more leading dimension on every tensor, it is the mean over that many batches.
+
     Args:
         z_node: ``[P, D]``, the embeddings of the pairs' nodes.
         z_context: ``[P, D]``, those of their contexts.
@@ -31,19 +33,19 @@ def contrast_loss(
             one class, in which case they should not be pushed apart.
         temperature: :math:`\tau`.
     """
-    if z_node.dim() != 2 or z_node.shape != z_context.shape:
+    if z_node.dim() not in (2, 3) or z_node.shape != z_context.shape:
         shapes = f"{list(z_node.shape)} and {list(z_context.shape)}"
         raise ValueError(f"'z_node' and 'z_context' must both have shape [P, D], got {shapes}")
-    node, context = _unit(z_node), _unit(z_context)
     scale = 1 / check_positive("temperature", temperature)
-    if same_class is None:
-        scores = node @ context.T * scale
-    else:
-        prior = (1 - same_class).clamp_(min=1e-9).log_().fill_diagonal_(0)
-        scores = torch.addmm(prior, node, context.T, alpha=scale)
-    losses = F.cross_entropy(scores, torch.arange(len(node), device=node.device), reduction="none")
-    return (losses if weight is None else losses * weight).sum() / max(len(node), 1)
+    scores = (_unit(z_node) * scale) @ _unit(z_context).mT
+    if same_class is not None:
+        prior = (1 - same_class).clamp_(min=1e-9).log_()
+        prior.diagonal(dim1=-2, dim2=-1).zero_()
+        scores = scores.add_(prior)
+    own = torch.arange(scores.size(-1), device=scores.device).expand(scores.shape[:-1])
+    losses = F.cross_entropy(scores.flatten(0, -2), own.flatten(), reduction="none")
+    return (losses if weight is None else losses * weight.flatten()).sum() / max(len(losses), 1)
 
 
 def _unit(z: Tensor) -> Tensor:
-    return z * (z * z).sum(dim=1, keepdim=True).add(1e-12).rsqrt()
+    return z * (z * z).sum(dim=-1, keepdim=True).add(1e-12).rsqrt()

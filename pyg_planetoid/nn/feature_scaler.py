@@ -1,13 +1,21 @@
 """Brings features of any kind and scale to rows of about unit length."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.linalg import vector_norm
 from torch.nn import functional as F
 
-from pyg_planetoid.inputs.features import as_features
+from pyg_planetoid.inputs.features import (
+    as_features,
+    check_columns,
+    check_features,
+    check_finite,
+    row_blocks,
+)
+from pyg_planetoid.kernels import kernel_device
 from pyg_planetoid.nn.fitted_module import FittedModule
 from pyg_planetoid.nn.sparse_rows import SparseRows
 
@@ -70,6 +78,14 @@ def drop(x: Tensor, rate: float) -> Tensor:
     return x * torch.rand_like(x).ge_(rate).div_(max(1 - rate, 1e-9)) if rate else x
 
 
+class Census(NamedTuple):
+    """Which rows of a matrix hold anything, its entries, and those of them in sparse columns."""
+
+    filled: Tensor
+    entries: int
+    words: int
+
+
 class FeatureScaler(FittedModule):
     """Standardises continuous columns, and L2-normalises each row over the sparse ones.
 
@@ -94,39 +110,50 @@ class FeatureScaler(FittedModule):
         self.scale, self.center, self.spread = (self.scale.new_empty(0) for _ in range(3))
         self.length, self.columns = self.scale.new_ones(()), self.scale.long()
 
+    @property
+    def device(self) -> torch.device:
+        return self.length.device
+
     @torch.no_grad()
     def fit(self, x: Tensor) -> Features:
         """Learns the columns' scales from ``x``, and returns it scaled.
 
         The result is the same, bit for bit, whether ``x`` is dense or sparse.
         """
-        x = as_features(x)
-        entries = SparseRows.of(x)
-        counts = replace(entries, value=entries.value.ne(0).float()).column_sums().round()
-        filled = entries.filled()
+        x = check_features(x)
+        return self.compressed(x, self.learn(x, x.device).filled)
+
+    @torch.no_grad()
+    def learn(self, x: Tensor, device: torch.device) -> Census:
+        """Learns the scales from ``x``, a block of rows at a time, and keeps them on ``device``."""
+        filled, counts, sizes = _count(check_columns(x))
         num_rows = filled.sum().clamp(min=1)
         continuous = counts > (_MOSTLY * num_rows if x.size(1) > _NARROW else 0)
         sparse = (counts > 0) & ~continuous
+        words = counts[sparse].sum()
 
-        size = replace(entries, value=entries.value.abs()).column_sums() / counts.clamp(min=1)
+        size = (sizes / counts.clamp(min=1)).float()
         usual = size[sparse].median().nan_to_num(1.0)
         scale = (1 / torch.maximum(usual, size / _OUTLIER)).masked_fill(continuous, 0)
-        per_row = counts[sparse].sum() / num_rows
+        per_row = words / num_rows
         total = (per_row + continuous.sum()).clamp(min=1e-9)
-        self.scale, self.length = scale.to(x.device), (per_row / total).sqrt().to(x.device)
-        self.columns = continuous.nonzero().view(-1).to(x.device)
-        self.center, self.spread = self.scale.new_empty(0), self.scale.new_empty(0)
-        if len(self.columns):
-            numbers = _take_columns(x, self.columns)[filled.to(x.device)]
-            deviation, self.center = torch.std_mean(numbers, dim=0, correction=0)
-            varies = deviation > 1e-7 * self.center.abs()
-            self.spread = torch.where(varies, float(total.rsqrt()) / deviation, 0.0)
-        return replace(self._blocks(x, entries), filled=filled)
+        columns = continuous.nonzero().view(-1)
+        center, deviation = _moments(x, columns, filled)
+        spread = torch.where(deviation > 1e-7 * center.abs(), total.rsqrt() / deviation, 0.0)
+        learnt = scale, (per_row / total).sqrt(), columns, center, spread
+        self.scale, self.length, self.columns, self.center, self.spread = (
+            value.to(device) for value in learnt
+        )
+        return Census(filled, int(counts.sum()), int(words))
+
+    def compressed(self, x: Tensor, filled: Tensor | None = None) -> Features:
+        """Scales ``x``, and holds its sparse columns as sparse rows however small it is."""
+        x = self._check(x)
+        entries = SparseRows.of(x) if self.columns.numel() < x.size(1) else None
+        return self._blocks(x, entries, filled)
 
     def forward(self, x: Tensor) -> Features:
-        x = as_features(x)
-        if self.scale.numel() not in (0, x.size(1)):
-            raise ValueError(f"'x' has {x.size(1)} columns, but the model knows {len(self.scale)}")
+        x = self._check(x)
         compress = x.layout != torch.strided or (
             not torch.compiler.is_compiling()
             and x.is_cpu
@@ -136,7 +163,15 @@ class FeatureScaler(FittedModule):
         )
         return self._blocks(x, SparseRows.of(x) if compress else None)
 
-    def _blocks(self, x: Tensor, entries: SparseRows | None) -> Features:
+    def _check(self, x: Tensor) -> Tensor:
+        x = as_features(x)
+        if self.scale.numel() not in (0, x.size(1)):
+            raise ValueError(f"'x' has {x.size(1)} columns, but the model knows {len(self.scale)}")
+        return x
+
+    def _blocks(
+        self, x: Tensor, entries: SparseRows | None, filled: Tensor | None = None
+    ) -> Features:
         words: SparseRows | Tensor | None = None
         scale, length, columns = self.scale, self.length, self.columns
         if columns.numel() < x.size(1):
@@ -149,7 +184,36 @@ class FeatureScaler(FittedModule):
         numbers = None
         if columns.numel():
             numbers = (_take_columns(x, columns) - self.center) * self.spread
-        return Features(words, numbers, columns, x.size(1))
+        return Features(words, numbers, columns, x.size(1), filled)
+
+
+def _count(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Which rows hold anything; and each column's number of entries, and their summed size."""
+    counts = torch.zeros(x.size(1), dtype=torch.long, device=kernel_device(x.device))
+    sizes, filled = torch.zeros_like(counts, dtype=torch.float64), []
+    for block in row_blocks(x):
+        entries = SparseRows.of(check_finite(block))
+        col = entries.col.long()
+        counts.index_add_(0, col, entries.value.ne(0).long())
+        sizes.index_add_(0, col, entries.value.double().abs_())
+        filled.append(entries.filled())
+    return torch.cat(filled), counts, sizes
+
+
+def _moments(x: Tensor, columns: Tensor, filled: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean and the standard deviation of ``columns`` over the ``filled`` rows."""
+    # Sums are taken around one of the rows, so that a large mean does not swallow the variance.
+    sums = torch.zeros(2, len(columns), dtype=torch.float64, device=filled.device)
+    origin, first = None, 0
+    for block in row_blocks(x) if len(columns) else ():
+        rows, first = filled[first : first + len(block)], first + len(block)
+        numbers = _take_columns(block, columns.to(x.device)).to(rows.device)[rows].double()
+        if len(numbers):
+            origin = numbers[0].clone() if origin is None else origin
+            sums += torch.stack([numbers.sub_(origin).sum(dim=0), numbers.square_().sum(dim=0)])
+    mean, square = sums / filled.sum().clamp(min=1)
+    deviation = (square - mean.square()).clamp(min=0).sqrt()
+    return (mean if origin is None else mean + origin).float(), deviation.float()
 
 
 def _take_columns(x: Tensor, columns: Tensor) -> Tensor:

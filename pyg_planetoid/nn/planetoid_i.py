@@ -88,13 +88,14 @@ class PlanetoidI(PlanetoidModel):
     def embedding_of(self, inputs: Any, n_id: Tensor | None) -> Tensor:
         if self.encoder is None:
             return self.embedder(inputs)
-        if isinstance(inputs, Tensor) and inputs.is_floating_point():
-            inputs = inputs.to(next(self.encoder.parameters(), inputs).dtype)
+        if isinstance(inputs, Tensor):
+            like = next(self.encoder.parameters(), inputs) if inputs.is_floating_point() else inputs
+            inputs = inputs.to(self.device, like.dtype)
         return self.embedder(self.encoder(inputs))
 
     def _embed_nodes(self, x: Any, nodes: Tensor) -> Tensor:
         if isinstance(x, Tensor) and x.layout == torch.strided:
-            return self.embed(x[nodes])
+            return self.embed(x[nodes.to(x.device)].to(self.device))
         inputs = self.prepare(x)
         if self.encoder is None and isinstance(inputs.words, SparseRows):  # kernels check no rows
             check_node_ids("context", nodes, len(inputs.words))

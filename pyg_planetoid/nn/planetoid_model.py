@@ -10,6 +10,7 @@ from pyg_planetoid.inputs.numbers import check_count, check_ratio
 from pyg_planetoid.nn.context_loss import pair_loss
 from pyg_planetoid.nn.feature_scaler import Features, FeatureScaler
 from pyg_planetoid.nn.layers import InputLinear, Layers
+from pyg_planetoid.nn.streamed_features import StreamedFeatures, learn_features
 from pyg_planetoid.sampler.context import Context
 
 
@@ -95,8 +96,7 @@ class PlanetoidModel(torch.nn.Module):
             context_table: An ``Embedding`` that holds the paper's separate vectors :math:`w`.
                 Without it, :math:`w_c` is :math:`e_c`.
         """
-        device = self.multi_label.device
-        pair_index, sign = context["pair_index"].to(device), context["sign"].to(device)
+        pair_index, sign = context["pair_index"].to(self.device), context["sign"].to(self.device)
         if context_table is not None:
             return pair_loss(
                 self._embed_nodes(x, pair_index[0]), context_table(pair_index[1]), sign
@@ -106,11 +106,11 @@ class PlanetoidModel(torch.nn.Module):
 
     def prepare(self, x: Tensor | None, *, fit: bool = False) -> Any:
         """Scales ``x``, after learning the scales from it if ``fit`` is set."""
-        if isinstance(x, Features):
-            return x
+        if isinstance(x, Features | StreamedFeatures):
+            return x if isinstance(x, Features) else x.whole()
         if x is None:
             raise ValueError(f"{type(self).__name__} needs the features 'x'; PlanetoidG needs none")
-        return self.scaler.fit(x) if fit else self.scaler(x)
+        return learn_features(self.scaler, x) if fit else self.scaler(x)
 
     def check_nodes(self, x: Tensor | None, n_id: Tensor | None) -> Tensor | None:
         """Returns ``n_id`` if the model can answer for these rows."""
@@ -136,7 +136,17 @@ class PlanetoidModel(torch.nn.Module):
         for layer in filter(None, (self.feature_out, self.embedding_out)):
             layer.weight.mul_(factor)
             layer.bias.mul_(factor)
-        self.embedding_out.bias.add_(offset)
+        self.embedding_out.bias.add_(torch.as_tensor(offset, device=self.device))
+
+    @property
+    def device(self) -> torch.device:
+        """Where the layers are. A table may be elsewhere."""
+        return self.embedding_out.bias.device
+
+    def move_layers(self, device: torch.device | str) -> None:
+        """Moves all but what has a row for each node, of which a call then fetches its own rows."""
+        for child in self.children():
+            child.to(device)
 
     def linear_layers(self) -> list[InputLinear]:
         return [module for module in self.modules() if isinstance(module, InputLinear)]

@@ -13,7 +13,11 @@ from pyg_planetoid.inputs.labels import Labels, select_labels
 from pyg_planetoid.inputs.memory import check_memory
 from pyg_planetoid.inputs.numbers import check_count, check_positive, check_ratio
 from pyg_planetoid.nn.sparse_rows import SparseRows
+from pyg_planetoid.runtime.ranks import Ranks
 from pyg_planetoid.sampler.graph import Graph
+
+# Below this mean degree, computing a node's row costs less than receiving it.
+_WORTH_SHARING = 8
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,9 @@ class GraphSmoother:
         edge_index: The edges in any form that ``RandomWalker`` takes, or an undirected ``Graph``.
         num_nodes: The number of nodes, if that is more than the edges show.
         edge_weight: ``[E]`` weights.
+
+    Attributes:
+        ranks: The processes that share each hop, which then has no gradient.
     """
 
     def __init__(
@@ -71,6 +78,7 @@ class GraphSmoother:
         scale = (adjacency.row_sums() + 1).rsqrt()
         self._adjacency = replace(adjacency, value=weight * scale[graph.row()] * scale[graph.col])
         self._loops = scale.square()[:, None]
+        self.ranks = Ranks()
 
     def __call__(
         self,
@@ -115,7 +123,13 @@ class GraphSmoother:
 
     def from_neighbours(self, x: Tensor) -> Tensor:
         """One hop, without the self-loops."""
-        return self._adjacency.matmul(x)
+        adjacency, ranks = self._adjacency, self.ranks
+        if ranks.size == 1 or len(adjacency.col) < _WORTH_SHARING * len(x):
+            return adjacency.matmul(x)
+        out = x.new_empty(x.shape)
+        for share in ranks.shares(len(x)):
+            out[share] = adjacency[torch.arange(share.start, share.stop)].matmul(x)
+        return ranks.complete(out)
 
 
 def votes_of(probabilities: Tensor) -> Tensor:

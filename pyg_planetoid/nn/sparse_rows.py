@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pyg_planetoid.inputs.features import entries_of
 from pyg_planetoid.kernels import kernel, kernel_device
 
 _LEVELS = 2**24  # the kernels' resolution of a dropout rate
@@ -77,20 +78,11 @@ class SparseRows:
         """Which rows hold anything but zeros."""
         return replace(self, value=self.value.abs()).row_sums() > 0
 
-    def column_sums(self) -> Tensor:
-        transposed = kernel("sparse", self.col.device).matmul_transposed
-        ones = self.value.new_ones(len(self), 1)
-        return transposed(self.csr, self.rows, ones, 0, None, self.num_cols)[:, 0]
-
     def without_unused_columns(self) -> tuple[Tensor, "SparseRows"]:
         """The columns that these rows use, and the rows with those columns alone."""
         rowptr, col, value = self.csr
         if self.rows is not None:
-            first = self.rowptr[self.rows]
-            counts = self.rowptr[self.rows + 1] - first
-            rowptr = torch.nn.functional.pad(counts.cumsum(0), (1, 0))
-            entries = (first - rowptr[:-1]).repeat_interleave(counts)
-            entries += torch.arange(len(entries), device=entries.device)
+            rowptr, entries = entries_of(rowptr, self.rows)
             col, value = self.col[entries], self.value[entries]
         used, col = col.unique(return_inverse=True)
         return used, SparseRows(rowptr, col.int(), value, len(used))

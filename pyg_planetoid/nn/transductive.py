@@ -57,14 +57,13 @@ class TransductiveModel(PlanetoidModel, KnownNodes):
 
     def embedding_of(self, inputs: Any, n_id: Tensor | None) -> Tensor:
         if n_id is None and not self.sparse:
-            return self.table
-        return F.embedding(
-            self._all_nodes() if n_id is None else n_id, self.table, sparse=self.sparse
-        )
+            return self.table.to(self.device)
+        n_id = self._all_nodes() if n_id is None else n_id.to(self.table.device)
+        return F.embedding(n_id, self.table, sparse=self.sparse).to(self.device)
 
     def logits(self, inputs: Any, n_id: Tensor | None) -> Tensor:
-        bias = self.node_bias if n_id is None else self.node_bias[n_id]
-        return super().logits(inputs, n_id) + bias
+        bias = self.node_bias if n_id is None else self.node_bias[n_id.to(self.table.device)]
+        return super().logits(inputs, n_id) + bias.to(self.device)
 
     def scale_logits(self, factor: float, offset: Tensor | float = 0.0) -> None:
         super().scale_logits(factor, offset)

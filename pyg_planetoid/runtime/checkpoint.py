@@ -6,6 +6,7 @@ skips the steps that those files stand for.
 """
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,6 @@ from torch import Tensor
 from pyg_planetoid.runtime.paths import check_writable, reading, remove_drafts, replacing
 
 _DESCRIPTION = "fit.json"
-
-
-class OtherFitError(ValueError):
-    """The folder holds the checkpoint of a fit with other inputs."""
 
 
 class Checkpoint:
@@ -36,7 +33,7 @@ class Checkpoint:
     def claim(self, description: dict[str, Any]) -> None:
         """Refuses to go on from another fit than the one described."""
         if self.description and (changed := differences([self.description, description])):
-            raise OtherFitError(
+            raise ValueError(
                 f"{self._folder} holds the checkpoint of a fit that differs in {changed}; "
                 "delete it, or name another folder"
             )
@@ -50,18 +47,19 @@ class Checkpoint:
 
     def write(self, loop: str, state: dict[str, Any]) -> None:
         if not self._path.exists():
-            self.clear()
+            remove_checkpoint(self._folder)
             with replacing(self._path) as (draft,):
                 draft.write_text(json.dumps(self.description, indent=1), encoding="utf-8")
         remove_drafts(self._folder, ".pt")
         with replacing(self._folder / f"{loop}.pt") as (draft,), draft.open("wb") as file:
             torch.save(state, file)
 
-    def clear(self) -> None:
-        """Removes the files of a checkpoint, and no others."""
-        for path in [*self._folder.glob("loop-*-*.pt"), self._path]:
-            path.unlink(missing_ok=True)
-        remove_drafts(self._folder, ".pt")
+
+def remove_checkpoint(folder: Path) -> None:
+    """Removes the files of a checkpoint, and no others."""
+    for path in [*folder.glob("loop-[0-9]*-*.pt"), folder / _DESCRIPTION]:
+        path.unlink(missing_ok=True)
+    remove_drafts(folder, ".pt")
 
 
 def differences(descriptions: list[dict[str, Any]]) -> str:
@@ -90,3 +88,8 @@ def restore(kept: Any, state: Any) -> None:
         kept.update(state)
     else:
         kept.load_state_dict(state)
+
+
+def copy_into(targets: Sequence[Tensor], sources: Sequence[Tensor]) -> None:
+    for target, source in zip(targets, sources, strict=True):
+        target.detach().copy_(source.detach())

@@ -44,20 +44,20 @@ class Ranks:
         return self._blocks(count)[self.rank :: self.size]
 
     def complete(self, rows: Tensor) -> Tensor:
-        """Given each rank's :meth:`shares` of the contiguous ``rows``, fills in the others'."""
+        """Given each rank's :meth:`shares` of ``rows``, fills in the others'."""
         for index, block in enumerate(self._blocks(len(rows))):
             self.broadcast(rows[block], index % self.size)
         return rows
 
     def broadcast(self, tensor: Tensor, source: int = 0) -> Tensor:
-        """Overwrites the contiguous ``tensor`` with that of the rank ``source``."""
+        """Overwrites ``tensor`` with that of the rank ``source``."""
         if self.size > 1 and tensor.numel():
             with _sent(tensor) as sent:
                 dist.broadcast(sent.view(-1).view(torch.uint8), source)
         return tensor
 
     def sum(self, tensor: Tensor) -> Tensor:
-        """Overwrites the contiguous ``tensor`` with the sum over all ranks."""
+        """Overwrites ``tensor`` with the sum over all ranks."""
         if self.size > 1:
             with _sent(tensor) as sent:
                 dist.all_reduce(sent)
@@ -78,12 +78,27 @@ class Ranks:
                 self.broadcast(part, source)
         return wholes
 
-    def average(self, tensors: Sequence[Tensor]) -> None:
-        """Overwrites dense ``tensors`` with their means over all ranks, in one message."""
-        if self.size > 1 and tensors:
-            flat = self.sum(torch.cat([tensor.reshape(-1) for tensor in tensors])).div_(self.size)
-            for tensor, mean in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
-                tensor.copy_(mean.view_as(tensor))
+    def average_gradients(self, parameters: Sequence[Tensor]) -> None:
+        """Gives each parameter the mean of its dense gradients on all ranks, in one message."""
+        if self.size == 1:
+            return
+        grads = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
+        flat = self.sum(torch.cat([grad.reshape(-1) for grad in grads])).div_(self.size)
+        for parameter, mean in zip(parameters, flat.split([g.numel() for g in grads]), strict=True):
+            parameter.grad = torch.empty_like(parameter).copy_(mean.view_as(parameter))
+
+    def sum_rows(self, grad: Any) -> Tensor:
+        """The sum over all ranks of a table's sparse gradient, of which only the rows travel."""
+        if self.size == 1:
+            return grad
+        rows, values = self.concat(grad._indices()[0], grad._values())
+        shape = grad.shape
+        return torch.sparse_coo_tensor(rows[None], values, shape, check_invariants=False).coalesce()
+
+    def share_buffers(self, module: torch.nn.Module | None) -> None:
+        """Gives every rank the first one's running statistics, such as those of a batch norm."""
+        for buffer in () if module is None else module.buffers():
+            self.broadcast(buffer)
 
     def gather(self, value: Any) -> list[Any]:
         """Each rank's small ``value``."""
@@ -127,14 +142,14 @@ def seed_generators(device: torch.device, seed: int) -> None:
 
 @contextmanager
 def _sent(tensor: Tensor) -> Iterator[Tensor]:
-    """``tensor`` on a device that the group's back end can reach, and then copied back."""
+    """``tensor`` in one piece where the group's back end can reach it, and then copied back."""
     backend = dist.get_backend_config()
-    sent = tensor.detach()
+    sent = tensor.detach().contiguous()
     if f"{tensor.device.type}:" not in backend:
         sent = sent.cpu() if "cpu:" in backend else sent.cuda()
     with _connected():
         yield sent
-    if sent.device != tensor.device:
+    if sent.device != tensor.device or not tensor.is_contiguous():
         tensor.detach().copy_(sent)
 
 

@@ -1,12 +1,18 @@
 """Tells whether tensors have changed since something was built from them."""
 
+import re
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.typing import SparseTensor
-from xxhash import xxh3_128_digest
+from xxhash import xxh3_128
+
+_BLOCK = 2**24  # values that leave a GPU at a time
+_ADDRESS = re.compile(" at 0x[0-9a-f]+")  # in the repr of a function
 
 
 class Fingerprint:
@@ -35,13 +41,31 @@ class Fingerprint:
         if not (self._by_content and value.is_cpu) and not value.is_inference():
             self._held.append(value)
             return id(value), value._version
-        if value.layout != torch.strided:
-            coo = value.detach().to_sparse_coo()
-            return value.shape, self._digest(coo._indices()), self._digest(coo._values())
-        return self._digest(value.as_tensor() if hasattr(value, "as_tensor") else value)
+        return value.device, digest(value)
 
-    @staticmethod
-    def _digest(value: Tensor) -> Any:
-        flat = value.detach().cpu().contiguous().view(-1)
-        raw = flat.as_strided(flat.shape, (1,)).view(torch.uint8).numpy()
-        return value.device, value.dtype, value.shape, xxh3_128_digest(raw.data)
+
+def digest(*values: Any) -> str:
+    """A hash of what tensors of any layout, arrays and plain values hold, on any machine."""
+    state = xxh3_128()
+    for part in (part for value in values for part in _parts(value)):
+        if not isinstance(part, Tensor):
+            state.update(_ADDRESS.sub("", repr(part)).encode())
+            continue
+        state.update(f"{part.dtype}{list(part.shape)}".encode())
+        for block in part.detach().reshape(-1).split(_BLOCK):
+            block = block.cpu().contiguous()
+            state.update(block.as_strided(block.shape, (1,)).view(torch.uint8).numpy().data)
+    return state.hexdigest()
+
+
+def _parts(value: Any) -> Iterable[Any]:
+    if isinstance(value, SparseTensor):
+        return value.sparse_sizes(), *value.coo()
+    if isinstance(value, np.ndarray):
+        return [value.tolist()]
+    if not isinstance(value, Tensor) or value.layout == torch.strided:
+        return [value.as_tensor() if hasattr(value, "as_tensor") else value]
+    if value.layout == torch.sparse_csr:
+        return value.shape, value.crow_indices(), value.col_indices(), value.values()
+    coo = value.detach().to_sparse_coo()
+    return value.shape, coo._indices(), coo._values()

@@ -8,10 +8,13 @@ from torch import Tensor
 from torch.nn import Module
 from torch_geometric.data import Data
 
-from pyg_planetoid.inputs.numbers import check_seed
+from pyg_planetoid.inputs.numbers import check_positive
+from pyg_planetoid.runtime.paths import PathLike
+from pyg_planetoid.runtime.ranks import Ranks, forked_generators
 from pyg_planetoid.runtime.run import History, Run
 from pyg_planetoid.train.isolation import in_float32, undone_on_failure
-from pyg_planetoid.train.method import RECIPES, method_named, name_of
+from pyg_planetoid.train.method import CHECKPOINT_EVERY, RECIPES, method_named, name_of
+from pyg_planetoid.train.setup import agree, layers_device, open_checkpoint, settle_seed
 from pyg_planetoid.train.task import Task
 
 
@@ -45,6 +48,10 @@ def fit(
     seed: int | None = None,
     progress: bool | None = None,
     split: int = 0,
+    device: torch.device | str | None = None,
+    checkpoint: PathLike | None = None,
+    checkpoint_every: float = CHECKPOINT_EVERY,
+    distributed: bool = True,
     **options: Any,
 ) -> History:
     """Trains ``model`` afresh on the device of ``data``, and leaves it there in eval mode.
@@ -61,19 +68,29 @@ def fit(
             generator.
         progress: Whether to show a progress bar. ``None`` shows one on a terminal.
         split: The column to use of masks with shape ``[N, S]``.
+        device: Where the layers of a Planetoid model train, while the graph, the features and
+            any table stay on the CPU.
+        checkpoint: A folder in which a long fit keeps its state. The same call then goes on from
+            there, and ends with the model of an unbroken one.
+        checkpoint_every: The least number of seconds between two writes to it.
+        distributed: Whether the processes of ``torchrun``, or of an existing process group,
+            share the work. All must then make the same call, and all get the same model.
         **options: The method's training options.
     """
     started = time.perf_counter()
     name = name_of(model)
     method, task = method_named(name), Task(data, split)
-    run = Run(_check_recipe(recipe), check_seed(seed), progress, task.device)
     if method.predict is not None and task.train.multi_label and not method.multi_label:
         raise ValueError(f"'{name}' gives each node one class, but 'y' is multi-label")
+    device = layers_device(device, task, _check_recipe(recipe) == "default" and method.trains_away)
+    ranks, folder = Ranks.join(device) if distributed else Ranks(), open_checkpoint(checkpoint)
+    every = check_positive("checkpoint_every", checkpoint_every, or_zero=True)
+    run = Run(recipe, settle_seed(seed, ranks, folder), progress, device, ranks, folder, every)
 
-    gpus = [task.device] if task.device.type == "cuda" else []
     model.to(task.device)
     try:
-        with undone_on_failure(model), in_float32(model, task.device), torch.random.fork_rng(gpus):
+        with undone_on_failure(model), in_float32(model, device), forked_generators(device):
+            agree(model, task, run, options)
             run.seed_torch()
             model.reset_parameters()  # type: ignore[operator]
             method.fit(model.train(), task, run, **options)

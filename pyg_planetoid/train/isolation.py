@@ -1,20 +1,25 @@
 """Keeps a fit apart from the caller's settings, and the caller's model safe from a failed fit."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from itertools import chain
+from mmap import mmap
+from tempfile import TemporaryFile
 
 import torch
+from torch import Tensor
 from torch.nn import Module
 from torch.nn.parameter import is_lazy
+
+_WORTH_A_FILE = 2**28  # bytes
 
 
 @contextmanager
 def undone_on_failure(model: Module) -> Iterator[None]:
     """Puts back all that ``model`` knew, so that bad input or Ctrl-C costs no trained model."""
     tensors = [t for t in chain(model.parameters(), model.buffers()) if not is_lazy(t)]
-    values = [tensor.detach().clone() for tensor in tensors]
+    values = [_kept(tensor.detach()) for tensor in tensors]
     # A fit may also replace buffers and submodules, which a module keeps in dicts.
     attributes = {
         module: vars(module) | {key: copy(vars(module)[key]) for key in ("_buffers", "_modules")}
@@ -26,8 +31,20 @@ def undone_on_failure(model: Module) -> Iterator[None]:
         for module, kept in attributes.items():
             vars(module).update(kept)
         for tensor, value in zip(tensors, values, strict=True):
-            tensor.data = value
+            tensor.data = value.to(tensor.device, copy=True)
         raise
+
+
+def _kept(tensor: Tensor) -> Tensor:
+    """A copy of ``tensor``. That of a large one waits in a temporary file, if there is room."""
+    if tensor.nbytes >= _WORTH_A_FILE:
+        with suppress(OSError), TemporaryFile() as file:
+            for block in tensor.reshape(-1).view(torch.uint8).split(2**26):
+                file.write(block.cpu().numpy().data)
+            file.flush()
+            mapped = torch.frombuffer(mmap(file.fileno(), 0), dtype=tensor.dtype)
+            return mapped.view(tensor.shape)
+    return tensor.clone()
 
 
 @contextmanager

@@ -30,6 +30,7 @@ EMBEDDINGS = {
 }
 
 RECIPES = ("default", "paper")
+CHECKPOINT_EVERY = 30.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Method:
         needs_features: Whether it cannot run without ``data.x``.
         inductive: Whether it labels new nodes from their features alone.
         multi_label: Whether it takes ``y`` of shape ``[N, C]``.
+        trains_away: Whether its default recipe can train layers away from the data's device.
     """
 
     model: type
@@ -56,6 +58,7 @@ class Method:
     needs_features: bool = False
     inductive: bool = False
     multi_label: bool = True
+    trains_away: bool = False
 
 
 def method_named(name: str) -> Method:

@@ -1,7 +1,5 @@
 """Algorithm 2 of the Planetoid paper: ``recipe="paper"``."""
 
-from collections.abc import Iterator
-from itertools import count
 from typing import Any
 
 import torch
@@ -10,7 +8,9 @@ from torch import Tensor
 from pyg_planetoid.inputs.labels import Labels
 from pyg_planetoid.nn.planetoid_i import PlanetoidI
 from pyg_planetoid.nn.planetoid_model import PlanetoidModel
+from pyg_planetoid.nn.streamed_features import rows_of
 from pyg_planetoid.nn.transductive import TransductiveModel
+from pyg_planetoid.runtime.checkpoint import copy_into
 from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.sampler.context import Context, ContextSampler
 from pyg_planetoid.sampler.graph import Graph
@@ -51,24 +51,27 @@ def fit_paper(model: PlanetoidModel, inputs: Any, task: Task, run: Run, **option
     ones if there are no such labels.
     """
     settings = paper_settings(model, task, **options)
-    batches = _labelled_batches(task.train, settings.batch_size)
-    triples = _context_batches(task, settings, run.seed)
-    step = PaperSteps(model, inputs, task.num_nodes, settings.max_step)
+    batches = _LabelledBatches(task.train, settings.batch_size)
+    triples = _ContextBatches(task, settings, run)
+    step = PaperSteps(model, inputs, task.num_nodes, settings.max_step, run.ranks)
     best = None if task.val is None else _Best(step, task.val, run)
     if isinstance(model, TransductiveModel):
         torch.nn.init.uniform_(model.table, -_START, _START)
 
-    for done in run.steps(settings.pretrain_steps, "Pretraining"):
+    keep = [model, step.w, triples.state]
+    for done in run.steps(settings.pretrain_steps, "Pretraining", keep):
         share = 1 - (1 - _LAST_RATE) * done / settings.pretrain_steps
         step.context(next(triples), settings.context_lr * share)
 
-    for done in run.steps(settings.iterations, "Training"):
+    keep += [batches.state, *(best.keep if best else [])]
+    for done in run.steps(settings.iterations, "Training", keep):
         for _ in range(settings.supervised_steps):
             loss = step.supervised(next(batches), settings.lr, settings.feature_lr)
         for _ in range(settings.context_steps):
             step.context(next(triples), settings.context_lr * _LAST_RATE)
         if (done + 1) * _CHECKS // settings.iterations > done * _CHECKS // settings.iterations:
             run.log(done + 1, loss=loss)
+            run.ranks.share_buffers(getattr(model, "encoder", None))
             if best is not None:
                 best.check(done + 1)
 
@@ -77,46 +80,59 @@ def fit_paper(model: PlanetoidModel, inputs: Any, task: Task, run: Run, **option
         best.restore()
 
 
-def _labelled_batches(labels: Labels, size: int) -> Iterator[Labels]:
-    while True:
+class _LabelledBatches:
+    """Whole batches from one shuffle after another. All ranks take the same ones."""
+
+    def __init__(self, labels: Labels, size: int) -> None:
+        self._labels, self._size = labels, size
+        self.state = {"left": labels.index[:0]}
+
+    def __next__(self) -> Labels:
+        labels, size, left = self._labels, self._size, self.state["left"]
         if len(labels) <= size:
-            yield labels
-        else:
-            order = torch.randperm(len(labels), device=labels.index.device)
-            yield from (labels[rows] for rows in order.split(size)[: len(labels) // size])
+            return labels
+        if len(left) < size:
+            left = torch.randperm(len(labels), device=labels.index.device)
+        self.state["left"] = left[size:]
+        return labels[left[:size]]
 
 
-def _context_batches(task: Task, settings: PaperSettings, seed: int) -> Iterator[Context]:
-    walker = RandomWalker(Graph.from_edges(task.edges, undirected=not settings.directed))
-    sampler = ContextSampler(walker, task.train, **settings.algorithm_1)
-    return (sampler.sample(settings.context_batch_size, derive_seed(seed, n)) for n in count())
+class _ContextBatches:
+    """Each rank samples its own share of a batch of triples."""
+
+    def __init__(self, task: Task, settings: PaperSettings, run: Run) -> None:
+        walker = RandomWalker(Graph.from_edges(task.edges, undirected=not settings.directed))
+        self._sampler = ContextSampler(walker, task.train, **settings.algorithm_1)
+        self._size, self._seed = -(-settings.context_batch_size // run.ranks.size), run.seed
+        self.state = {"drawn": 0}
+
+    def __next__(self) -> Context:
+        seed = derive_seed(self._seed, self.state["drawn"])
+        self.state["drawn"] += 1
+        return self._sampler.sample(self._size, seed)
 
 
 class _Best:
     """Keeps the last of the weights that scored best on ``val``."""
 
     def __init__(self, step: PaperSteps, val: Labels, run: Run) -> None:
-        self._step, self._val, self._run, self._score = step, val, run, -1.0
+        self._step, self._val, self._run, self._best = step, val, run, {"score": -1.0}
         encoder = getattr(step.model, "encoder", None)
         buffers = () if encoder is None else encoder.buffers()
         self._live = [tensor.detach() for tensor in (*step.model.parameters(), *buffers)]
         self._kept = [torch.empty_like(tensor) for tensor in self._live]
+        self.keep = [self._best, *self._kept]
 
     def check(self, iteration: int) -> None:
         logits = in_chunks(self._step.model, self._logits, self._val.index)
         value = float(score(logits, self._val.y))
         self._run.log(iteration, val_score=value)
-        if value >= self._score:
-            self._score, self._run.history.chosen["iteration"] = value, iteration
-            _copy(self._live, self._kept)
+        if value >= self._best["score"]:
+            self._best["score"], self._run.history.chosen["iteration"] = value, iteration
+            copy_into(self._kept, self._live)
 
     def restore(self) -> None:
-        _copy(self._kept, self._live)
+        copy_into(self._live, self._kept)
 
     def _logits(self, nodes: Tensor) -> Tensor:
-        return self._step.model.logits(self._step.rows(nodes), nodes)
-
-
-def _copy(sources: list[Tensor], targets: list[Tensor]) -> None:
-    for source, target in zip(sources, targets, strict=True):
-        target.copy_(source)
+        return self._step.model.logits(rows_of(self._step.inputs, nodes), nodes)

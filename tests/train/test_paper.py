@@ -16,6 +16,7 @@ from pyg_planetoid import (
     predict,
 )
 from pyg_planetoid.inputs.labels import read_labels
+from pyg_planetoid.runtime.ranks import Ranks
 from pyg_planetoid.train.metrics import score
 from pyg_planetoid.train.paper_steps import PaperSteps
 from tests.graphs import accuracy, planted
@@ -33,7 +34,7 @@ def trained(name, data, seed=0, **options):
 
 def steps_on(name, data, max_step=1e9):
     model = build_model(name, data, recipe="paper", sparse=True)
-    step = PaperSteps(model, model.prepare(data.x, fit=True), data.num_nodes, max_step)
+    step = PaperSteps(model, model.prepare(data.x, fit=True), data.num_nodes, max_step, Ranks())
     step.w.normal_()
     return step
 

@@ -10,14 +10,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import uint64
+from numba import float32, uint64
 from torch import Tensor
 
+from pyg_planetoid.kernels.cpu.memory import empty, prefetch
 from pyg_planetoid.kernels.cpu.rng import draw, stream_of
 from pyg_planetoid.kernels.cpu.threads import device_function, jit, parallel_for
 
 _CHUNK = 256  # entries of a row that are filtered at a time
 _WORK = 200_000  # multiplications worth a thread
+_NARROW = 8  # up to this many columns, the sums of a row stay in registers
+_AHEAD = 24  # entries between asking for a row and using it
+_LINE, _CACHED = 16, 2**20  # floats in a line of the cache, and about how many it keeps
 _NO_ROWS = np.empty(0, np.int64)
 
 
@@ -26,10 +30,13 @@ def matmul(
 ) -> Tensor:
     """``csr[rows] @ dense``, for ``csr = (rowptr, col, value)``; ``None`` is every row."""
     count = len(csr[0]) - 1 if rows is None else len(rows)
-    out = dense.new_empty(count, dense.size(1))
+    out = empty((count, dense.size(1)), np.float32)
     chosen, seed = _NO_ROWS if rows is None else rows, int(key) if key is not None else 0
     grain = 1 + _WORK // _work_per_row(csr, dense)
-    parallel_for(_matmul, count, *csr, chosen, dense, drop, seed, out, grain=grain)
+    if 0 < dense.size(1) <= _NARROW and not drop:
+        parallel_for(_matmul_narrow, count, *csr, chosen, dense, out, grain=grain)
+    else:
+        parallel_for(_matmul, count, *csr, chosen, dense, drop, seed, out, grain=grain)
     return out
 
 
@@ -82,6 +89,7 @@ def _matmul(
 ) -> None:
     width = uint64(dense.shape[1])
     kept, gain = np.empty(_CHUNK, np.uint64), np.float32(2**24 / (2**24 - drop))
+    flat, is_large = dense.reshape(dense.size), dense.size > _CACHED
     for position in range(begin, end):
         row = rows[position] if len(rows) else position
         stream, at = stream_of(seed, position), uint64(position)
@@ -90,6 +98,10 @@ def _matmul(
         for first in range(rowptr[row], rowptr[row + 1], _CHUNK):
             last = min(first + _CHUNK, rowptr[row + 1])
             count = _keep(col, first, last, drop, stream, 0, len(dense), kept)
+            for entry in range(first + _AHEAD // 3, last + _AHEAD // 3) if is_large else range(0):
+                start = col[min(entry, len(col) - 1)] * dense.shape[1]
+                for line in range(0, dense.shape[1] + _LINE - 1, _LINE):
+                    prefetch(flat, start + min(line, dense.shape[1] - 1))
             for k in range(0, count - 3, 4):  # four rows for each store of the sum
                 a, b, c, d = kept[k], kept[k + 1], kept[k + 2], kept[k + 3]
                 va, vb, vc, vd = gain * value[a], gain * value[b], gain * value[c], gain * value[d]
@@ -102,6 +114,28 @@ def _matmul(
                 va, a = gain * value[kept[k]], uint64(col[kept[k]])
                 for j in range(width):
                     out[at, j] += va * dense[a, j]
+
+
+@jit(fastmath={"contract"})
+def _matmul_narrow(
+    begin: int, end: int, rowptr: Any, col: Any, value: Any, rows: Any, dense: Any, out: Any
+) -> None:
+    """Smoothing a few classes over short rows, where the loops of :func:`_matmul` cost most."""
+    top, last = dense.shape[1] - 1, uint64(len(col) - 1)
+    j1, j2, j3 = uint64(min(1, top)), uint64(min(2, top)), uint64(min(3, top))
+    j4, j5, j6, j7 = uint64(min(4, top)), uint64(min(5, top)), uint64(min(6, top)), uint64(top)
+    for at in range(uint64(begin), uint64(end)):
+        row = uint64(rows[at]) if len(rows) else at
+        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = float32(0)
+        for entry in range(uint64(rowptr[row]), uint64(rowptr[row + uint64(1)])):
+            prefetch(dense, col[min(entry + uint64(_AHEAD), last)])
+            v, a = value[entry], uint64(col[entry])
+            s0, s1 = s0 + v * dense[a, 0], s1 + v * dense[a, j1]
+            s2, s3 = s2 + v * dense[a, j2], s3 + v * dense[a, j3]
+            s4, s5 = s4 + v * dense[a, j4], s5 + v * dense[a, j5]
+            s6, s7 = s6 + v * dense[a, j6], s7 + v * dense[a, j7]
+        out[at, 0], out[at, j1], out[at, j2], out[at, j3] = s0, s1, s2, s3
+        out[at, j4], out[at, j5], out[at, j6], out[at, j7] = s4, s5, s6, s7
 
 
 @jit(fastmath={"contract"})

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from pyg_planetoid.inputs.labels import Labels
-from pyg_planetoid.nn.feature_scaler import Features
 
 # The weight decay suits 7 classes of 20 labels. More of either must weigh more against it.
 _BASE_CLASSES, _BASE_LABELS = 7, 140
@@ -34,7 +33,7 @@ def capacities(labels: Labels, inputs: object, batch_size: int) -> list[Capacity
     """The candidates. The first, which suits few labels and many features, is the favourite."""
     num_classes = labels.num_classes if labels.multi_label else len(labels.y.unique())
     strength = max(1.0, num_classes / _BASE_CLASSES, len(labels) / _BASE_LABELS)
-    entries = inputs.entries_per_row if isinstance(inputs, Features) else 0
+    entries = getattr(inputs, "entries_per_row", 0)
     decay = max(_BASE_ENTRIES / max(entries, _BASE_ENTRIES), 0.25)
     epoch = len(labels) / batch_size
     steps = round(30 + min(25 * epoch, 150 + 3 * epoch))

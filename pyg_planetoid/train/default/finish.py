@@ -1,5 +1,6 @@
 """The last stage of the default recipe: what the graph adds goes into the model."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -17,6 +18,8 @@ from pyg_planetoid.train.default.referee import Referee
 from pyg_planetoid.train.default.settings import Settings
 from pyg_planetoid.train.default.student import Student
 from pyg_planetoid.train.default.teacher import NO_SMOOTHING, Teacher
+
+_MIXED_VALUES = 2**24
 
 
 class Finish:
@@ -63,7 +66,7 @@ class Finish:
                 teacher.choose(own, validator)
             if "table" not in self._sources:
                 nearby = teacher.smoothing.at_most(hops=2)
-                fill_table(model, self._smoother.spread(student.hidden(), nearby))
+                fill_table(model, student, lambda x: self._smoother.spread(x, nearby))
             for parameter in model.embedding_out.parameters():
                 parameter.zero_()
 
@@ -113,9 +116,10 @@ class Finish:
         return Readouts(logits, labels, opinions)
 
 
-def fill_table(model: TransductiveModel, vectors: Tensor) -> None:
-    """Writes ``vectors`` at unit length, turned to the table's width."""
-    if vectors.size(1) != model.embedding_dim:
-        turn = torch.nn.init.orthogonal_(torch.empty(vectors.size(1), model.embedding_dim))
-        vectors = vectors @ turn.to(vectors)
-    model.table.detach().copy_(F.normalize(vectors, dim=1))
+def fill_table(model: TransductiveModel, student: Student, mix: Callable[[Tensor], Tensor]) -> None:
+    """Writes the student's vectors after ``mix`` at unit length, with no second table in memory."""
+    table = model.table.detach()
+    student.write_hidden(table)
+    for columns in table.split(max(_MIXED_VALUES // len(table), 8), dim=1):
+        columns.copy_(mix(columns.contiguous()))
+    F.normalize(table, dim=1, out=table)

@@ -1,6 +1,6 @@
 """The batches and losses of the default recipe."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -11,27 +11,26 @@ from pyg_planetoid.inputs.numbers import check_seed
 from pyg_planetoid.nn.contrast_loss import contrast_loss
 from pyg_planetoid.sampler.context import ContextSampler
 from pyg_planetoid.sampler.walker import RandomWalker
-from pyg_planetoid.train.default.referee import Referee
 from pyg_planetoid.train.default.settings import Settings
 from pyg_planetoid.train.default.student import Student
-from pyg_planetoid.train.default.teacher import Teacher
+from pyg_planetoid.train.default.targets import START, Targets
 
 _HOP_DECAY = 0.8  # of a node's share in its walk's mean, with each step from the start
 _OWN = 0.4  # the weight of a labelled node's own prediction, beside its walk's
-_SHARPEN = 4.0  # the power on the teacher's probabilities
-# The teacher's weight is 0 for the first share of training, and grows over the second.
-_START, _RAMP = 0.3, 0.5
+_RAMP = 0.5  # the share of training over which the weight of the targets grows from 0
 
 
 class Lesson(Protocol):
     #: How many standard errors of gain it takes to go on training: more where steps cost more.
     evidence: float
+    #: What drawing changes, and so a checkpoint must hold.
+    keep: list[Any]
 
     def draw(self, steps: int, done: float) -> list[Tensor]:
         """Batches for ``steps`` steps, stacked; ``done`` is the share of training behind us."""
 
     def loss(self, *batch: Tensor) -> Tensor:
-        """The loss of one batch. It never waits for a GPU."""
+        """The loss of one batch, whose first part is its nodes. It never waits for a GPU."""
 
 
 class LabelLesson:
@@ -42,6 +41,7 @@ class LabelLesson:
     def __init__(self, student: Student, labels: Labels, strength: float, batch_size: int) -> None:
         self.student, self.labels, self.strength = student, labels, strength
         self._batch_size = batch_size
+        self.keep: list[Any] = []
 
     def draw(self, steps: int, done: float) -> list[Tensor]:
         count, device = len(self.labels), self.labels.y.device
@@ -72,6 +72,8 @@ class ContextLesson:
     1. Each label is predicted by its node, and by the mean logits of a walk from it.
     2. Each node of a pair picks its context out of the batch (:func:`contrast_loss`).
     3. The pairs' nodes learn the teacher's smoothed predictions.
+
+    A step takes ``batches`` batches of pairs, and adds up their losses.
     """
 
     evidence = 2.0
@@ -80,12 +82,16 @@ class ContextLesson:
         self,
         labelled: LabelLesson,
         walker: RandomWalker,
-        teacher: Teacher,
-        referee: Referee | None,
+        targets: Targets,
         settings: Settings,
     ) -> None:
         self._labelled, self._student, self._walker = labelled, labelled.student, walker
-        self._teacher, self._referee, self._settings = teacher, referee, settings
+        self._targets, self.keep, self._settings = targets, targets.keep, settings
+        # Ranks share the batches, and then average their losses.
+        self._batches = -(-(settings.batches or 1) // labelled.student.ranks.size)
+        self._pair_weight = float(settings.batches or 1)
+        # A node with no features teaches nothing, so where many have none, spare pairs are drawn.
+        self._surplus = round(max(float(labelled.student.informed.mean()), 0.45) ** -2)
         self._sampler = ContextSampler(
             walker,
             labelled.labels if settings.graph_ratio < 1 else None,
@@ -104,13 +110,10 @@ class ContextLesson:
         walks = walks.unflatten(0, (steps, -1))
         shares = F.normalize(informed[walks] * self._hop_weights, p=1, dim=2)
 
-        pairs, sign, _ = self._sampler.sample_stacked(
-            range(steps), settings.batch_size, check_seed(None)
-        )
-        pair_weights = informed[pairs].prod(dim=1) * (sign > 0)
+        pairs, pair_weights = self._pairs(steps)
         pairs = pairs.flatten(1)
         taught = self._targets(done)[pairs]
-        ramp = min(max(done - _START, 0) / _RAMP, 1.0)
+        ramp = min(max(done - START, 0) / _RAMP, 1.0) * self._pair_weight
         weights = [
             torch.full_like(starts, 1 / starts.size(1), dtype=torch.float32),
             torch.full_like(starts, _OWN / starts.size(1), dtype=torch.float32),
@@ -135,26 +138,29 @@ class ContextLesson:
         if not settings.context_weight:
             return loss
 
-        _, z_node, z_context = hidden.split([shares.numel(), count, count])
         classes = targets[-2 * count :]
         if self._labelled.labels.multi_label:
             classes = classes / classes.sum(dim=1, keepdim=True).clamp(min=1)
-        return loss + settings.context_weight * contrast_loss(
+        shape = 2, self._batches, -1
+        z_node, z_context = hidden[shares.numel() :].unflatten(0, shape)
+        of_node, of_context = classes.unflatten(0, shape)
+        return loss + settings.context_weight * self._pair_weight * contrast_loss(
             z_node,
             z_context,
-            weight=pair_weights,
-            same_class=classes[:count] * settings.spare_classmates @ classes[count:].T,
+            weight=pair_weights.unflatten(0, shape[1:]),
+            same_class=of_node * settings.spare_classmates @ of_context.mT,
             temperature=settings.temperature,
         )
 
-    def _targets(self, done: float) -> Tensor:
-        labels, classes = self._labelled.labels, self._student.model.out_channels
-        if done == 0:  # the student knows nothing yet
-            return self._hop_weights.new_zeros(1, classes).expand(len(self._student.nodes), -1)
-        logits = self._student.logits()
-        if self._referee is not None and done >= _START:
-            self._teacher.choose(logits, self._referee, keep_kind=True)
-            self._referee = None  # once is enough
-        logits = self._teacher(logits)
-        targets = logits.sigmoid() if labels.multi_label else (logits * _SHARPEN).softmax(dim=1)
-        return targets.index_put_((labels.index,), labels.one_hot(classes))
+    def _pairs(self, steps: int) -> tuple[Tensor, Tensor]:
+        """``[steps, 2, P]`` pairs, and their weights in the contrast."""
+        count = self._batches * self._settings.batch_size
+        pairs, sign, _ = self._sampler.sample_stacked(
+            range(steps), count * self._surplus, check_seed(None)
+        )
+        usable = self._student.informed[pairs].prod(dim=1)
+        weights = usable * (sign > 0)
+        if self._surplus == 1:
+            return pairs, weights
+        best = usable.byte().argsort(dim=1, descending=True, stable=True)[:, :count]
+        return pairs.gather(2, best[:, None].expand(-1, 2, -1)), weights.gather(1, best)

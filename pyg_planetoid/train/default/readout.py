@@ -4,8 +4,10 @@ A model that can learn little from a node leans on its bias, and smoothing then 
 to one class. A readout takes each class's mean logit out, and puts the labels' shares in.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,6 +15,7 @@ from torch import Tensor
 from pyg_planetoid.inputs.labels import Labels
 from pyg_planetoid.nn.linear import Matrix, width_of
 from pyg_planetoid.nn.smoother import GraphSmoother, Smoothing
+from pyg_planetoid.nn.streamed_features import StreamedFeatures
 from pyg_planetoid.train.default.referee import Referee
 
 _NEIGHBOURHOOD = Smoothing(restart=0.05, hops=3)
@@ -87,7 +90,7 @@ class Readouts:
 
 
 def neighbourhood_logits(
-    x: Matrix, smoother: GraphSmoother, labels: Labels, like: Tensor
+    x: Matrix | StreamedFeatures, smoother: GraphSmoother, labels: Labels, like: Tensor
 ) -> Tensor:
     """How alike the mean ``x`` around each node is to that around the labels of each class.
 
@@ -96,8 +99,20 @@ def neighbourhood_logits(
     targets = labels.one_hot(like.size(1))
     residuals = torch.zeros_like(like).index_put_((labels.index,), targets - targets.mean(dim=0))
     residuals = smoother.spread(residuals, _NEIGHBOURHOOD)
-    with torch.enable_grad():  # the gradient of a product is the transposed product
-        zeros = like.new_zeros(width_of(x), like.size(1), requires_grad=True)
-        (weight,) = torch.autograd.grad(x.matmul(zeros), zeros, residuals - residuals.mean(dim=0))
-    scores = x.matmul(weight)
+    residuals -= residuals.mean(dim=0)
+    weight = sum(_transposed(part, residuals[rows]) for rows, part in _parts(x))
+    scores = torch.cat([part.matmul(weight).to(like.device) for _, part in _parts(x)])
     return smoother.spread(scores - scores.mean(dim=0), _NEIGHBOURHOOD)
+
+
+def _parts(x: Matrix | StreamedFeatures) -> Iterator[tuple[Tensor | slice, Any]]:
+    """Rows, and what ``x`` holds in them."""
+    return x.blocks() if isinstance(x, StreamedFeatures) else iter([(slice(None), x)])
+
+
+@torch.enable_grad()
+def _transposed(x: Matrix, dense: Tensor) -> Tensor:
+    """``x.T @ dense``, which is the gradient of a product with ``x``."""
+    device = x.device if isinstance(x, Tensor) else x.columns.device
+    zeros = torch.zeros(width_of(x), dense.size(1), device=device, requires_grad=True)
+    return torch.autograd.grad(x.matmul(zeros), zeros, dense.to(device))[0]

@@ -1,6 +1,5 @@
 """The default recipe, stage by stage. docs/recipe.md gives the reasons."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -21,15 +20,15 @@ from pyg_planetoid.train.default.capacity import Capacity, capacities
 from pyg_planetoid.train.default.finish import Finish, fill_table
 from pyg_planetoid.train.default.lessons import ContextLesson, LabelLesson
 from pyg_planetoid.train.default.referee import Referee, hold_out
-from pyg_planetoid.train.default.settings import Settings
+from pyg_planetoid.train.default.settings import Settings, growth
 from pyg_planetoid.train.default.student import Student
+from pyg_planetoid.train.default.targets import Targets
 from pyg_planetoid.train.default.teacher import NO_SMOOTHING, Teacher, usual_smoothing
-from pyg_planetoid.train.default.trainer import Checkpoint, train
+from pyg_planetoid.train.default.trainer import Trained, train
 from pyg_planetoid.train.task import Task
 
-_CONTEXT_STEPS, _BASE_NODES = 200, 20_000
+_CONTEXT_STEPS = 200
 _LEAST_AGREEMENT = 0.05
-_DISTRUST = 100  # the weight of a label, in predictions, from which features count as weak
 # Context suits a nearly linear model best, unless ReLUs gain this much accuracy on labels alone.
 _CROOKED = 0.08
 
@@ -45,7 +44,9 @@ class _Recipe:
         self.model, self.task, self.run, self.settings = model, task, run, settings
         graph = Graph.from_edges(task.edges, undirected=True)
         self.walker, self.smoother = RandomWalker(graph), GraphSmoother(graph)
-        self.student = Student(model, inputs, task.num_nodes, with_table=inputs is None)
+        self.smoother.ranks = run.ranks
+        nodes = torch.arange(task.num_nodes, device=task.device)
+        self.student = Student(model, inputs, nodes, run.ranks, with_table=inputs is None)
         val = task.val and task.val[~torch.isin(task.val.index, task.train.index)]
         # With no validation labels, some training labels stand in until the choices are made.
         self.labels, held_out = (task.train, val) if val else hold_out(task.train)
@@ -70,6 +71,8 @@ class _Recipe:
                 kept = self._train_labels(self.task.train, kept.capacity, None)
 
         self.student.restore(kept.state)
+        if self.validator:
+            self._embed_for_weak_features(teacher)
         for step, values in kept.curves.items():
             self.run.log(step, **values)
         self.run.history.chosen.update(
@@ -85,13 +88,19 @@ class _Recipe:
         skip_gram(self.walker, model.table, self.run)
         self.finish.use_table(model.table.detach())
 
-    def _learn_labels(self) -> tuple[Checkpoint, Checkpoint]:
+    def _embed_for_weak_features(self, teacher: Teacher) -> bool:
+        if not (teacher.distrusts and isinstance(self.model, PlanetoidT)):
+            return False
+        self._embed_graph(self.model)
+        return True
+
+    def _learn_labels(self) -> tuple[Trained, Trained]:
         """Learns from labels alone, more or less closely. Returns the plainest run and the best."""
         options = capacities(self.task.train, self.student.inputs, self.settings.label_batch_size)
         tried = [self._train_labels(self.labels, option, self.referee) for option in options]
-        best = tried[self.referee.pick([checkpoint.marks for checkpoint in tried])]
+        best = tried[self.referee.pick([trained.marks for trained in tried])]
         self.student.restore(best.state)
-        return tried[0], best
+        return tried[0]._replace(state=[]), best
 
     def _weigh_graph(self) -> Teacher:
         """Finds out whether, and how far, smoothing helps."""
@@ -106,17 +115,14 @@ class _Recipe:
         elif not self.validator and not agree:  # few labels must be able to speak for the graph
             errors = 1.3
         teacher.choose(logits, self.referee, keep_kind=forced is not None, errors=errors)
-        weak_features = teacher.smoothing.label_weight >= _DISTRUST
-        errors = 3.0  # the student will yet improve and a readout will not, so it must win by more
-        if weak_features and isinstance(self.model, PlanetoidT):
-            self._embed_graph(self.model)
-            errors = 1.0
         if self.validator is None:
+            # The student will yet improve and a readout will not, so it must win by more.
+            errors = 1.0 if self._embed_for_weak_features(teacher) else 3.0
             self.finish.rehearse(logits, teacher, self.referee, errors)
             teacher = Teacher(self.smoother, self.task.train, informed, teacher.smoothing)
         # Context will sharpen the student, so what was chosen for this one stands only if it
         # says that the labels, and not the features, hold the answer.
-        if has_features and teacher.smoothing != NO_SMOOTHING and not weak_features:
+        if has_features and teacher.smoothing != NO_SMOOTHING and not teacher.distrusts:
             teacher.smoothing = usual
         return teacher
 
@@ -130,27 +136,28 @@ class _Recipe:
         least = _LEAST_AGREEMENT if self.referee.labels else -_LEAST_AGREEMENT
         return bool(across < least * within)
 
-    def _learn_context(self, teacher: Teacher, plain: Checkpoint, alone: Checkpoint) -> Checkpoint:
+    def _learn_context(self, teacher: Teacher, plain: Trained, alone: Trained) -> Trained:
         """Trains on sampled context, and keeps that unless labels alone were clearly better."""
         student, settings = self.student, self.settings.for_graph(self.model, self.walker.graph)
-        growth = max(1.0, math.sqrt(self.task.num_nodes / _BASE_NODES))
         capacity = plain.capacity
         if (alone.marks - plain.marks).mean() > _CROOKED:
             capacity = alone.capacity
-        steps = max(round(_CONTEXT_STEPS * growth), capacity.steps)
+        steps = max(round(_CONTEXT_STEPS * growth(self.walker.graph)), capacity.steps)
         capacity = replace(capacity, decay=capacity.context_decay, steps=steps)
-        labelled = LabelLesson(student, self.task.train, capacity.strength, settings.batch_size)
-        lesson = ContextLesson(labelled, self.walker, teacher, self.validator, settings)
+        size = -(-settings.batch_size // self.run.ranks.size)
+        targets = Targets(student, teacher, self.validator)
+        labelled = LabelLesson(student, self.task.train, capacity.strength, size)
+        lesson = ContextLesson(labelled, self.walker, targets, settings)
         trained = train(student, lesson, capacity, self.validator, settings, self.run)
         lost = self.validator and self.validator.beats(alone.marks, trained.marks)
         return alone if lost else trained
 
-    def _learn_neighbours(self, model: PlanetoidT, alone: Checkpoint) -> Checkpoint:
+    def _learn_neighbours(self, model: PlanetoidT, alone: Trained) -> Trained:
         """Where smoothing is of no use, tries the neighbours' vectors as an input of their own."""
         first = self.student
-        fill_table(model, self.smoother.from_neighbours(first.hidden()))
+        fill_table(model, first, self.smoother.from_neighbours)
         first.restart()
-        self.student = Student(model, first.inputs, self.task.num_nodes, with_table=True)
+        self.student = Student(model, first.inputs, first.nodes, self.run.ranks, with_table=True)
         trained = self._train_labels(self.labels, alone.capacity, self.referee)
         if self.referee.beats(trained.marks, alone.marks):
             self.finish.marks = trained.marks
@@ -158,9 +165,7 @@ class _Recipe:
         self.student = first
         return alone
 
-    def _train_labels(
-        self, labels: Labels, capacity: Capacity, referee: Referee | None
-    ) -> Checkpoint:
+    def _train_labels(self, labels: Labels, capacity: Capacity, referee: Referee | None) -> Trained:
         lesson = LabelLesson(
             self.student, labels, capacity.strength, self.settings.label_batch_size
         )

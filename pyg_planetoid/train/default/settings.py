@@ -10,6 +10,7 @@ from pyg_planetoid.sampler.context import pair_rule
 from pyg_planetoid.sampler.graph import Graph
 
 _MAX_CONTEXT_WEIGHT = 25.0
+_BASE_NODES = 20_000
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Settings:
 
     steps: int | None = None
     batch_size: int = 256
+    batches: int | None = None
     lr: float = 0.02
     weight_decay: float = 0.005
     averaging: bool = True
@@ -44,8 +46,9 @@ class Settings:
         return cls(**options)
 
     def __post_init__(self) -> None:
-        if self.steps is not None:
-            check_count("steps", self.steps)
+        for name in ("steps", "batches"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name))
         for name in ("batch_size", "label_walk_length"):
             check_count(name, getattr(self, name))
         for name in ("lr", "temperature"):
@@ -65,11 +68,21 @@ class Settings:
         return 2 * self.batch_size
 
     def for_graph(self, model: PlanetoidModel, graph: Graph) -> "Settings":
-        """Fills in the weights that were left open."""
+        """Fills in what was left open."""
         context, teacher = self.context_weight, self.teacher_weight
         if context is None:  # with few edges to a feature, the contrast would learn them by heart
             widest = max(layer.in_channels for layer in model.linear_layers())
             context = min(2.5 * graph.num_edges / widest, _MAX_CONTEXT_WEIGHT)
         if teacher is None:  # PlanetoidI cannot store the teacher's answers, so it must learn them
             teacher = 3.0 if isinstance(model, PlanetoidI) else 1.0
-        return replace(self, context_weight=context, teacher_weight=teacher)
+            teacher *= min(growth(graph) ** 2, 3)  # more nodes have more to teach
+        batches = self.batches
+        if batches is None:  # a user's encoder may have no room for more than one
+            has_encoder = getattr(model, "encoder", None) is not None
+            batches = 1 if has_encoder else round(0.6 * growth(graph) ** 3)
+        return replace(self, context_weight=context, teacher_weight=teacher, batches=batches)
+
+
+def growth(graph: Graph) -> float:
+    """The factor on the steps. Their size grows by its cube, so the pairs grow as the nodes do."""
+    return max(1.0, (graph.num_nodes / _BASE_NODES) ** 0.25)

@@ -2,10 +2,14 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from pyg_planetoid.nn.streamed_features import StreamedFeatures
+from pyg_planetoid.runtime.ranks import Ranks
+from pyg_planetoid.train.default.row_optimizer import RowAdagrad
 from pyg_planetoid.train.default.student import Student
 
 _BETAS = (0.75, 0.99)
@@ -15,30 +19,32 @@ _WARM_UP = 2  # eager steps before capture, which compile kernels and create Ada
 
 
 class Stepper:
-    """Calling it with a batch takes one step on ``loss`` and returns the loss."""
+    """Calling it with a batch takes one step on the ranks' mean ``loss``, and returns its own."""
 
     def __init__(
-        self, student: Student, loss: Callable[..., Tensor], lr: float, decay: float
+        self, student: Student, loss: Callable[..., Tensor], lr: float, decay: float, ranks: Ranks
     ) -> None:
-        self._loss, self._decay, self._parameters = loss, decay, student.parameters
-        trained = set(student.parameters)
-        layers = student.model.linear_layers()
-        self._sparse = [
-            layer.weight for layer in layers if layer.sparse_grad and layer.weight in trained
+        self._loss, self._parameters, self._ranks = loss, student.parameters, ranks
+        self._device, trained = student.model.device, set(student.parameters)
+        wide = [
+            layer.weight
+            for layer in student.model.linear_layers()
+            if layer.sparse_grad and layer.weight in trained
         ]
+        self._dense = [p for p in student.parameters if p not in set(wide)]
         foreign = set() if student.encoder is None else set(student.encoder.parameters())
-        own = trained - foreign - set(self._sparse)
         groups = [
-            {"params": [p for p in student.parameters if p in own], "weight_decay": self._decay},
-            {"params": [p for p in student.parameters if p in foreign], "lr": lr * _ENCODER_RATE},
+            {"params": [p for p in self._dense if p not in foreign], "weight_decay": decay},
+            {"params": [p for p in self._dense if p in foreign], "lr": lr * _ENCODER_RATE},
         ]
-        # Sparse gradients and a user's code may wait for the GPU, so they cannot be captured.
-        self._replays = student.nodes.is_cuda and not self._sparse and student.encoder is None
-        self._optimizers: list[torch.optim.Optimizer] = [
-            torch.optim.Adam(groups, lr, _BETAS, fused=True, capturable=self._replays)
+        # Whatever waits for the GPU cannot be captured: sparse gradients, a user's code, rows
+        # from the host, and other processes.
+        waits = wide or student.encoder is not None or isinstance(student.inputs, StreamedFeatures)
+        self._replays = student.nodes.is_cuda and not waits and ranks.size == 1
+        self._optimizers: list[Any] = [
+            torch.optim.Adam(groups, lr, _BETAS, fused=True, capturable=self._replays),
+            *(RowAdagrad(weight, lr, decay, ranks) for weight in wide),
         ]
-        if self._sparse:
-            self._optimizers.append(torch.optim.SparseAdam(self._sparse, lr, _BETAS))
         self._taken = 0
         self._graph: torch.cuda.CUDAGraph | None = None
 
@@ -53,14 +59,19 @@ class Stepper:
         self._graph.replay()
         return self._result
 
-    def _step(self, *batch: Tensor) -> Tensor:
+    def state_dict(self) -> list[Any]:
+        return [optimizer.state_dict() for optimizer in self._optimizers]
+
+    def load_state_dict(self, states: list[Any]) -> None:
+        for optimizer, state in zip(self._optimizers, states, strict=True):
+            optimizer.load_state_dict(state)
+
+    def _step(self, nodes: Tensor, *others: Tensor) -> Tensor:
         for parameter in self._parameters:
             parameter.grad = None
-        loss = self._loss(*batch)
+        loss = self._loss(nodes, *(part.to(self._device) for part in others))
         loss.backward()
-        for weight in self._sparse:  # decay, on the rows in use
-            weight.grad = weight.grad.coalesce()
-            weight.grad.values().add_(weight.detach()[weight.grad.indices()[0]], alpha=self._decay)
+        self._ranks.average_gradients(self._dense)
         for optimizer in self._optimizers:
             optimizer.step()
         return loss.detach()

@@ -5,81 +5,91 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pyg_planetoid.nn.feature_scaler import Features
 from pyg_planetoid.nn.layers import Layers
 from pyg_planetoid.nn.planetoid_model import PlanetoidModel
+from pyg_planetoid.nn.streamed_features import rows_of
 from pyg_planetoid.nn.transductive import TransductiveModel
+from pyg_planetoid.runtime.checkpoint import copy_into
+from pyg_planetoid.runtime.ranks import Ranks
 from pyg_planetoid.train.chunks import in_chunks
 
 
 class Student:
     """A model's layers, as a function of node ids. An embedding table is input, not a parameter.
 
+    Node ids, and results for many nodes, are on the device of ``nodes``. The layers may be on
+    another, to which a call brings just its rows.
+
     Args:
         model: The model.
         inputs: Its prepared features.
-        num_nodes: The size of the graph.
+        nodes: All nodes of the graph.
+        ranks: The processes that train it together.
         with_table: Whether a transductive model reads its table yet, or only its features.
     """
 
     def __init__(
-        self, model: PlanetoidModel, inputs: Any, num_nodes: int, *, with_table: bool = False
+        self,
+        model: PlanetoidModel,
+        inputs: Any,
+        nodes: Tensor,
+        ranks: Ranks,
+        *,
+        with_table: bool = False,
     ) -> None:
-        self.model, self.inputs = model, inputs
-        self.nodes = torch.arange(num_nodes, device=model.multi_label.device)
+        self.model, self.inputs, self.nodes, self.ranks = model, inputs, nodes, ranks
         self._table = model.table.detach() if isinstance(model, TransductiveModel) else None
         self._features_only = self._table is not None and not with_table
         self.with_table = with_table
-        self.informed = self._informed()
+        filled = getattr(inputs, "filled", None)
+        #: 1 for nodes that have any input, and 0 for those of which the model can know nothing.
+        self.informed = (torch.ones_like(nodes) if filled is None else filled).to(nodes).float()
 
         self.encoder: torch.nn.Module | None = getattr(model, "encoder", None)
-        skipped = ("table", "embedding_") if self._features_only else ("table",)
-        state = model.state_dict(keep_vars=True)
-        self._state = [
-            value
-            for name, value in state.items()
-            if not name.startswith((*skipped, "node_bias", "scaler."))
-        ]
-        self.parameters = list(dict.fromkeys(value for value in self._state if value.requires_grad))
+        unused = ("embedding_",) if self._features_only else ()
+        skipped = ("table", "node_bias", "multi_label", "scaler.", *unused)
+        named = model.state_dict(keep_vars=True).items()
+        self.state = list(dict.fromkeys(v for name, v in named if not name.startswith(skipped)))
+        self.parameters = [value for value in self.state if value.requires_grad]
         self._start = self.snapshot()
         self._slopes = [child.slope for child in model.children() if isinstance(child, Layers)]
 
     def __call__(self, nodes: Tensor) -> tuple[Tensor, Tensor]:
         """The vectors that context should shape, and the logits."""
-        model, inputs = self.model, None if self.inputs is None else self.inputs[nodes]
+        model, inputs = self.model, rows_of(self.inputs, nodes)
         if self._features_only and model.feature_out is not None:
             hidden = model.feature_branch(inputs)
             return hidden, model.feature_out(hidden)
-        hidden = model.embedding_of(inputs, nodes) if self._table is None else self._table[nodes]
+        if self._table is None:
+            hidden = model.embedding_of(inputs, nodes)
+        else:
+            hidden = self._table[nodes].to(model.device)
         first, *others = model.branches(inputs, hidden)
         return hidden, sum(others, first)
 
     def logits(self, nodes: Tensor | None = None) -> Tensor:
-        return in_chunks(
-            self.model, lambda rows: self(rows)[1], self.nodes if nodes is None else nodes
-        )
+        nodes = self.nodes if nodes is None else nodes
+        return in_chunks(self.model, lambda rows: self(rows)[1], nodes, self.ranks)
 
-    def hidden(self) -> Tensor:
-        """The centred vectors of all nodes."""
-        vectors = in_chunks(self.model, lambda rows: self(rows)[0], self.nodes)
-        return vectors.sub_(vectors.mean(dim=0))
+    def write_hidden(self, out: Tensor) -> None:
+        """Writes the centred vectors of all nodes, turned to the width of ``out``."""
+        width, turn = self.model.hidden_channels, None
+        if width != out.size(1):
+            turn = torch.nn.init.orthogonal_(torch.empty(width, out.size(1))).to(self.model.device)
+
+        def vectors(rows: Tensor) -> Tensor:
+            return self(rows)[0] if turn is None else self(rows)[0] @ turn
+
+        in_chunks(self.model, vectors, self.nodes, self.ranks, out).sub_(out.mean(dim=0))
 
     def snapshot(self) -> list[Tensor]:
-        return [value.detach().clone() for value in self._state]
+        return [value.detach().clone() for value in self.state]
 
-    @torch.no_grad()
     def restore(self, snapshot: list[Tensor]) -> None:
-        for value, saved in zip(self._state, snapshot, strict=True):
-            value.copy_(saved)
+        copy_into(self.state, snapshot)
 
     def restart(self, *, rectified: bool = False) -> None:
         """Goes back to the untrained layers, with plain ReLUs if ``rectified``."""
         self.restore(self._start)
         for slope in self._slopes if rectified else []:
             slope.zero_()
-
-    def _informed(self) -> Tensor:
-        """1 for nodes that have any input, and 0 for those of which the model can know nothing."""
-        if isinstance(self.inputs, Features) and self.inputs.filled is not None:
-            return self.inputs.filled.to(self.nodes.device, torch.float32)
-        return torch.ones_like(self.nodes, dtype=torch.float32)

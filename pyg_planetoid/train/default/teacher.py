@@ -1,6 +1,8 @@
 """Turns a student's predictions and the known labels into better ones, by smoothing."""
 
+from dataclasses import asdict
 from itertools import islice
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -19,6 +21,7 @@ _CANDIDATES = [
         for label_weight in (2.0, 20.0, 200.0, 20_000.0)
     ),
 ]
+_DISTRUST = 100  # the weight of a label, in predictions
 _DENSE = 12  # a mean degree
 _SPREAD = 1.5  # the standard deviation that logits are given before they vote
 _UNINFORMED = 1e-6  # the vote of a node with no features, which counts only where no other does
@@ -49,6 +52,11 @@ class Teacher:
         self.smoother, self.labels, self.smoothing = smoother, labels, smoothing
         self._weight = informed.clamp(min=_UNINFORMED)[:, None]
         self._label_hops: Tensor | None = None
+
+    @property
+    def distrusts(self) -> bool:
+        """Whether labels so outweigh predictions that the features must count as weak."""
+        return self.smoothing.label_weight >= _DISTRUST
 
     def __call__(self, logits: Tensor) -> Tensor:
         """``[N, C]`` smoothed logits."""
@@ -82,6 +90,12 @@ class Teacher:
             marks.append(referee.marks(shares_of(guessed + known * candidate.label_weight)))
         best = referee.pick(marks, candidates.index(self.smoothing), errors=errors)
         self.smoothing = candidates[best]
+
+    def state_dict(self) -> dict[str, Any]:
+        return asdict(self.smoothing)
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.smoothing = Smoothing(**state)
 
     def _hops_to(self, referee: Referee, votes: Tensor) -> Tensor:
         hops = islice(self.smoother.hops(votes), _CANDIDATES[-1].hops + 1)

@@ -10,6 +10,7 @@ from pyg_planetoid.nn.planetoid_g import PlanetoidG
 from pyg_planetoid.nn.planetoid_i import PlanetoidI
 from pyg_planetoid.nn.planetoid_model import PlanetoidModel
 from pyg_planetoid.nn.planetoid_t import PlanetoidT
+from pyg_planetoid.nn.streamed_features import rows_of, scale_features
 from pyg_planetoid.nn.transductive import TransductiveModel
 from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.train.chunks import in_chunks
@@ -35,48 +36,48 @@ def _fit(model: PlanetoidModel, task: Task, run: Run, **options: Any) -> None:
         model.check_size(task.num_nodes)
         task.check_whole()
     task.check_classes(model.out_channels)
-    inputs = model.prepare(_x(model, task), fit=True)
     model.multi_label.fill_(task.train.multi_label)
-
-    # A lazy model takes its sizes from one row, and then starts like one that was given them.
-    first = task.train.index[:1]
-    with torch.no_grad():
-        model.eval().logits(None if inputs is None else inputs[first], first)
-    run.seed_torch()
-    model.reset_weights()
-
     sparse, model.sparse = model.sparse, True
+    model.move_layers(run.device)
     try:
+        inputs = model.prepare(_x(model, task), fit=True)
+        # A lazy model takes its sizes from one row, and then starts like one that was given them.
+        first = task.train.index[:1]
+        with torch.no_grad():
+            model.eval().logits(rows_of(inputs, first), first)
+        run.seed_torch()
+        model.reset_weights()
         recipe = fit_paper if run.recipe == "paper" else fit_default
         recipe(model.train(), inputs, task, run, **options)
     finally:
         model.sparse = sparse
+        model.move_layers(task.device)
 
 
 def _predict(model: PlanetoidModel, task: Task) -> Tensor:
-    device = model.multi_label.device
-    x, n_id = _x(model, task), task.n_id
+    inputs: Any = _x(model, task)
+    n_id = task.n_id
     if isinstance(model, TransductiveModel) and n_id is None:
         model.check_size(task.num_nodes)
-    n_id = model.check_nodes(x, n_id)
-    inputs = model.prepare(None if x is None else x.to(device))
+    n_id = model.check_nodes(inputs, n_id)
+    if inputs is not None:
+        has_encoder = getattr(model, "encoder", None) is not None
+        inputs = model.prepare(inputs) if has_encoder else scale_features(model.scaler, inputs)
 
-    def logits(rows: Tensor) -> Tensor:
-        nodes = rows if n_id is None else n_id.to(device)[rows]
-        return model.logits(None if inputs is None else inputs[rows], nodes)
+    def probabilities(rows: Tensor) -> Tensor:
+        rows = rows.to(model.device)
+        logits = model.logits(rows_of(inputs, rows), rows if n_id is None else rows_of(n_id, rows))
+        return logits.sigmoid_() if model.multi_label else logits.softmax(dim=1)
 
-    out = in_chunks(model, logits, torch.arange(task.num_nodes, device=device)).to(task.device)
-    return out.sigmoid_() if model.multi_label else out.softmax(dim=1)
+    return in_chunks(model, probabilities, torch.arange(task.num_nodes, device=task.device))
 
 
 def _x(model: PlanetoidModel, task: Task) -> Tensor | None:
-    if isinstance(model, PlanetoidG):
-        return None
-    return task.x if getattr(model, "encoder", None) is None else task.raw_x
+    return None if isinstance(model, PlanetoidG) else task.raw_x
 
 
 def _method(cls: type[PlanetoidModel], **traits: bool) -> Method:
-    return Method(cls, partial(_build, cls), _fit, _predict, **traits)
+    return Method(cls, partial(_build, cls), _fit, _predict, **traits, trains_away=True)
 
 
 PROVIDES = {

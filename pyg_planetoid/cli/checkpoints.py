@@ -1,0 +1,29 @@
+"""The checkpoints that ``train`` keeps in its output folder until it has finished."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from torch_geometric.data import Data
+
+from pyg_planetoid import __version__
+from pyg_planetoid.runtime.checkpoint import remove_checkpoint
+from pyg_planetoid.sampler.fingerprint import digest
+
+_FOLDER = "checkpoints"
+
+
+def checkpoint_stem(out: Path, graph: Data, *settings: Any) -> str:
+    """How the folders of one command's fits begin. Another command neither reads nor harms them."""
+    parts = (part for item in sorted(graph.items(), key=lambda item: item[0]) for part in item)
+    return str(out / _FOLDER / f"fit-{digest(__version__, *settings, *parts)[:16]}")
+
+
+def remove_checkpoints(out: Path) -> None:
+    """Removes all that ``train`` has kept there, and nothing else."""
+    folders = list((out / _FOLDER).glob(f"fit-{'[0-9a-f]' * 16}-*"))
+    for folder in folders:
+        remove_checkpoint(folder)
+    for folder in [*folders, out / _FOLDER] if folders else []:
+        with suppress(OSError):  # it holds other files
+            folder.rmdir()

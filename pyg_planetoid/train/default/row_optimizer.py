@@ -1,0 +1,44 @@
+"""The optimiser of layers over very many features."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pyg_planetoid.runtime.ranks import Ranks
+
+# Adagrad's steps only ever shrink, so they start larger than Adam's.
+_RATE = 6.0
+
+
+class RowAdagrad:
+    """Adagrad with one sum of squares for each row of a weight whose gradient is sparse.
+
+    A step costs what its rows hold, and the state is a number for each row, where Adam's is twice
+    the weight. Rare features keep their full rate, while that of frequent ones falls.
+    """
+
+    def __init__(self, weight: Tensor, lr: float, decay: float, ranks: Ranks) -> None:
+        self.weight, self._lr, self._decay, self._ranks = weight, lr, decay, ranks
+        self._squares = weight.new_zeros(len(weight), 1)
+
+    @torch.no_grad()
+    def step(self) -> None:
+        """Descends the mean gradient of all ranks, with weight decay on the rows in use."""
+        grad = self._ranks.sum_rows(self.weight.grad)
+        if (grad._indices().diff() <= 0).any():  # mostly no row repeats, but torch cannot know
+            grad = grad.coalesce()
+        rows, slope = grad._indices()[0], grad._values().div_(self._ranks.size)
+        values = self.weight.index_select(0, rows)
+        slope.add_(values, alpha=self._decay)
+        squares = torch.linalg.vector_norm(slope, dim=1, keepdim=True).square_()
+        squares.div_(slope.size(1)).add_(self._squares.index_select(0, rows))
+        self._squares.index_copy_(0, rows, squares)
+        values.addcmul_(slope, squares.add_(1e-16).rsqrt_(), value=-self._lr * _RATE)
+        self.weight.index_copy_(0, rows, values)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"squares": self._squares}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._squares.copy_(state["squares"])

@@ -1,0 +1,60 @@
+"""What unlabelled nodes are taught in each round of training with context."""
+
+import math
+from typing import Any
+
+from torch import Tensor
+
+from pyg_planetoid.train.default.readout import Readout, Readouts
+from pyg_planetoid.train.default.referee import Referee
+from pyg_planetoid.train.default.student import Student
+from pyg_planetoid.train.default.teacher import Teacher
+
+#: The share of training after which the student is worth listening to.
+START = 0.3
+_SHARPEN = 4.0  # the power on the teacher's probabilities
+
+
+class Targets:
+    """The student's own predictions, smoothed by the teacher and sharpened.
+
+    A student that learns from itself leans further to one class in every round, and on a large
+    graph ends with that class alone. Once a lean shows, it is taken out of all later rounds.
+    """
+
+    def __init__(self, student: Student, teacher: Teacher, referee: Referee | None) -> None:
+        self._student, self._teacher, self._referee = student, teacher, referee
+        self._state: dict[str, Any] = {"next choice": START, "leans": False}
+        #: What a call changes, and so a checkpoint must hold.
+        self.keep = [teacher, self._state]
+
+    def __call__(self, done: float) -> Tensor:
+        """``[N, C]`` probabilities, when the share ``done`` of the planned training is over."""
+        student, labels = self._student, self._teacher.labels
+        classes = student.model.out_channels
+        if done == 0:  # the student knows nothing yet
+            return student.informed.new_zeros(1, classes).expand(len(student.nodes), -1)
+        logits = student.logits()
+        if self._state["leans"]:
+            logits -= student.informed @ logits / student.informed.sum().clamp(min=1)
+        if self._referee and done >= self._state["next choice"]:
+            self._choose_smoothing(logits, self._referee, done)
+        logits = self._teacher(logits)
+        if labels.multi_label:
+            targets = logits.sigmoid_()
+        else:
+            targets = (self._balanced(logits) * _SHARPEN).softmax(dim=1)
+        return targets.index_put_((labels.index,), labels.one_hot(classes))
+
+    def _choose_smoothing(self, logits: Tensor, referee: Referee, done: float) -> None:
+        """Once is enough, unless the student has yet to earn the teacher's trust."""
+        teacher = self._teacher
+        teacher.choose(logits, referee, keep_kind=True, errors=1 if teacher.distrusts else 2)
+        self._state["next choice"] = done + START if teacher.distrusts else math.inf
+
+    def _balanced(self, logits: Tensor) -> Tensor:
+        readouts, referee = Readouts(logits, self._teacher.labels, {}), self._referee
+        if not self._state["leans"]:
+            better = readouts.choose(referee, errors=1) if referee else readouts.against_collapse()
+            self._state["leans"] = better is not None
+        return readouts.apply(Readout(evidence=1.0)) if self._state["leans"] else logits
