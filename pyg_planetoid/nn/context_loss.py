@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from pyg_planetoid.nn.pair_scores import pair_scores
 from pyg_planetoid.sampler.context import Context
 
 
@@ -41,10 +42,13 @@ def context_loss(
         known = train_mask.to(z.device)
         kept = ~context["from_labels"].to(z.device) | (known[i] & known[c])
         i, c, sign = i[kept], c[kept], sign[kept]
-    return pair_loss(z.index_select(0, i), w.index_select(0, c), sign)
+    return _logistic(pair_scores(z, w, i, c), sign)
 
 
 def pair_loss(node_vectors: Tensor, context_vectors: Tensor, sign: Tensor) -> Tensor:
     """:func:`context_loss` on the gathered ``[P, D]`` rows. It is 0 if there are none."""
-    scores = (node_vectors * context_vectors).sum(dim=-1)
+    return _logistic((node_vectors * context_vectors).sum(dim=-1), sign)
+
+
+def _logistic(scores: Tensor, sign: Tensor) -> Tensor:
     return -logsigmoid(sign * scores).sum() / max(sign.numel(), 1)

@@ -9,6 +9,7 @@ from torch.utils.data import DataLoader
 
 from pyg_planetoid.inputs.memory import check_memory
 from pyg_planetoid.inputs.numbers import check_count
+from pyg_planetoid.nn.pair_scores import pair_scores
 from pyg_planetoid.sampler.walker import RandomWalker, check_graph
 
 
@@ -114,7 +115,10 @@ class Node2Vec(torch.nn.Module):
         return walks.unfold(1, self.context_size, 1).transpose(0, 1).flatten(0, 1)
 
     def _scores(self, windows: Tensor) -> Tensor:
-        return (self.embedding(windows[:, :1]) * self.embedding(windows[:, 1:])).sum(dim=-1)
+        """Looks each node up once, so that a sparse gradient has one row for it."""
+        nodes, rows = windows.unique(return_inverse=True)
+        z, others = self.embedding(nodes), rows[:, 1:]
+        return pair_scores(z, z, rows[:, :1].expand_as(others).flatten(), others.flatten())
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.num_nodes}, {self.embedding_dim})"

@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import pytest
 import torch
@@ -30,6 +31,35 @@ def test_large_scores_keep_their_gradient(device):
     assert loss.item() == 10_000 and z.grad.tolist() == [[100], [100]]
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("learned", ["z", "shared", "w", "z w"])
+def test_two_derivatives_equal_those_in_float64(device, learned, threads, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(threads)
+    tables, pairs = torch.randn(2, 37, 50) / 4, torch.randint(48, (2, 9000)).tolist()
+    context = make(pairs, torch.randn(9000).sign().tolist(), [False] * 9000, device)
+
+    def derivatives(dtype):
+        z, w = (table.to(device, dtype).T for table in tables)
+        inputs = {"z": [z], "shared": [z], "w": [w], "z w": [z, w]}[learned]
+        inputs = [table.requires_grad_() for table in inputs]
+        loss = context_loss(z, context, None if learned == "shared" else w)
+        first = torch.autograd.grad(loss, inputs, retain_graph=True)
+        again = torch.autograd.grad(loss, inputs, create_graph=True)
+        return loss, *first, *torch.autograd.grad(sum(g.square().sum() for g in again), inputs)
+
+    for found, exact in zip(derivatives(torch.float32), derivatives(torch.float64), strict=True):
+        torch.testing.assert_close(found, exact.float(), rtol=1e-3, atol=1e-7)
+
+
+def test_it_runs_under_vmap_and_compile():
+    z, context = torch.randn(2, 3, 4), make([[0, 0], [1, 2]], [1, -1], [False, True])
+    loss = partial(context_loss, context=context)
+    torch.testing.assert_close(torch.vmap(loss)(z), torch.stack(list(map(loss, z))))
+    compiled = torch.compile(loss, backend="eager", fullgraph=True)
+    torch.testing.assert_close(compiled(z[0]), loss(z[0]))
+
+
 def test_no_pairs():
     assert context_loss(torch.ones(2, 2), make([[], []], [], [])) == 0
 
@@ -47,5 +77,7 @@ def test_bad_input():
         context_loss(data.x, data)
     with pytest.raises(ValueError, match="'z' must have shape"):
         context_loss(data.x[0], data.context)
+    with pytest.raises(ValueError, match="'pair_index' holds the node id 2"):
+        context_loss(torch.ones(2, 2), make([[0], [2]], [1], [False]))
     with pytest.raises(ValueError, match="'train_mask'"):
         context_loss(data.x, data.context, train_mask=data.y)

@@ -28,7 +28,9 @@ def test_batches_and_loss_equal_those_of_pyg():
     torch.manual_seed(1)
     assert torch.equal(negative, PEER.neg_sample(peer, batch))
     model.embedding.weight.data /= 2  # PyG's loss loses digits at large scores
-    torch.testing.assert_close(model.loss(positive, negative), PEER.loss(peer, positive, negative))
+    losses = model.loss(positive, negative), PEER.loss(peer, positive, negative)
+    torch.testing.assert_close(*losses)
+    torch.testing.assert_close(*(torch.autograd.grad(loss, model()) for loss in losses))
     assert list(model.state_dict()) == ["embedding.weight"] and repr(model) == "Node2Vec(9, 4)"
 
 
