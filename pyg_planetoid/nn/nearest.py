@@ -6,6 +6,7 @@ from torch import Tensor
 from pyg_planetoid.inputs.edges import check_node_ids
 from pyg_planetoid.inputs.features import as_features, check_finite
 from pyg_planetoid.inputs.numbers import check_count
+from pyg_planetoid.kernels import kernel
 
 # How many similarities are held at a time.
 CHUNK_SIZE = 2**24
@@ -29,6 +30,9 @@ def nearest_neighbors(z: Tensor, index: Tensor | None = None, k: int = 10) -> tu
     z = _unit_rows(check_finite(as_features(z)))
     num_rows = z.size(0)
     k = min(check_count("k", k), max(num_rows - 1, 0))
+    if index is None and k and z.is_cpu and z.layout == torch.strided:
+        similarities, indices = kernel("nearest", z.device).largest(z, z, k)
+        return similarities.clamp_(-1, 1), indices
     index = torch.arange(num_rows) if index is None else index
     check_node_ids("index", index, num_rows)
     index = index.reshape(-1).to(z.device, torch.long)

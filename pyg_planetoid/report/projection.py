@@ -42,7 +42,10 @@ def _lay_out(z: Tensor, random: np.random.Generator) -> np.ndarray:
     start = centred @ torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -2:]
     start *= 0.1 * count**0.5 / (start.std(dim=0, correction=0).max() + 1e-6)
     places = torch.view_as_complex(start.contiguous()).numpy() + _noise(random, count, 0.3)
-    neighbors = nearest_neighbors(z, k=min(NEIGHBORS, count // 8 + 1))[1].T.contiguous().numpy()
+    every = torch.arange(count)  # Naming the rows spares a first run the compiling of a kernel.
+    neighbors = (
+        nearest_neighbors(z, every, min(NEIGHBORS, count // 8 + 1))[1].T.contiguous().numpy()
+    )
     for rate in np.linspace(1, 0, STEPS, endpoint=False).tolist():
         toward = places[neighbors] - places
         away = places - places[random.integers(count, size=(STRANGERS, count))]

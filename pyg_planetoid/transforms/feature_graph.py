@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
@@ -11,11 +12,14 @@ from torch_geometric.utils import coalesce, to_undirected
 from pyg_planetoid.inputs.edges import check_data
 from pyg_planetoid.inputs.features import as_features, check_finite
 from pyg_planetoid.inputs.numbers import check_count
+from pyg_planetoid.kernels import kernel
 from pyg_planetoid.nn.feature_scaler import FeatureScaler
 from pyg_planetoid.nn.nearest import nearest_neighbors
 from pyg_planetoid.nn.sparse_rows import SparseRows
 
 METRICS = (None, "cosine", "euclidean")
+#: Up to this many columns, scikit-learn searches with a tree.
+TREE_COLUMNS = 15
 
 
 class FeatureGraph(BaseTransform):
@@ -76,9 +80,22 @@ class FeatureGraph(BaseTransform):
 
 
 def _euclidean(blocks: list[Tensor | SparseRows], k: int) -> tuple[Tensor, Tensor]:
-    """Searches the blocks side by side with scikit-learn, which has trees for few columns."""
+    """Searches the blocks side by side."""
+    points = _side_by_side(blocks)
+    if isinstance(points, np.ndarray) and points.shape[1] > TREE_COLUMNS:
+        distance, neighbors = _compare_all(torch.from_numpy(points), k)
+    else:
+        from sklearn.neighbors import NearestNeighbors
+
+        found = NearestNeighbors(n_neighbors=k).fit(points).kneighbors()
+        distance, neighbors = map(torch.from_numpy, found)
+    relative = (distance / distance[:, -1:]).nan_to_num(nan=0.0)
+    return relative.square().neg().exp().float(), neighbors
+
+
+def _side_by_side(blocks: list[Tensor | SparseRows]) -> Any:
+    """One NumPy array, or one of SciPy's sparse matrices if it is mostly 0."""
     from scipy import sparse
-    from sklearn.neighbors import NearestNeighbors
 
     def as_scipy(block: Tensor | SparseRows) -> Any:
         if isinstance(block, Tensor):
@@ -87,10 +104,17 @@ def _euclidean(blocks: list[Tensor | SparseRows], k: int) -> tuple[Tensor, Tenso
         return sparse.csr_matrix(parts, shape=(len(block), block.num_cols))
 
     points = sparse.hstack([as_scipy(block) for block in blocks], format="csr")
-    if 8 * points.nnz >= points.shape[0] * points.shape[1]:
-        points = points.toarray()
-    distance, neighbors = map(
-        torch.from_numpy, NearestNeighbors(n_neighbors=k).fit(points).kneighbors()
-    )
-    relative = (distance / distance[:, -1:]).nan_to_num(nan=0.0)
-    return relative.square().neg().exp().float(), neighbors
+    return points.toarray() if 8 * points.nnz >= points.shape[0] * points.shape[1] else points
+
+
+def _compare_all(points: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """With two more columns, -|a - b|² / 2 is a product. Its terms cancel, so it takes float64."""
+    points = points.double() - points.median(dim=0).values
+    half = points.square().sum(dim=1, keepdim=True) / -2
+    ones = torch.ones_like(half)
+    left, right = (torch.cat([points, *more], dim=1) for more in ((half, ones), (ones, half)))
+    neighbors = kernel("nearest", points.device).largest(left, right, k)[1]
+    # From the differences themselves, so that equal points are at 0.
+    distance = torch.stack([(points[rows] - points).norm(dim=1) for rows in neighbors.T], dim=1)
+    distance, order = distance.sort(dim=1, stable=True)
+    return distance, neighbors.gather(1, order)

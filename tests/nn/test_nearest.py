@@ -1,8 +1,11 @@
+from functools import partial
+
 import pytest
 import torch
 from sklearn.metrics.pairwise import cosine_similarity
 
 from pyg_planetoid import nearest_neighbors
+from pyg_planetoid.kernels.cpu import nearest as tiles
 from pyg_planetoid.nn import nearest
 
 
@@ -10,6 +13,7 @@ from pyg_planetoid.nn import nearest
 @pytest.mark.parametrize("index", [None, [7, 59, 7, 0]])
 def test_equals_scikit_learn_across_chunks(device, monkeypatch, layout, index):
     monkeypatch.setattr(nearest, "CHUNK_SIZE", 200)
+    monkeypatch.setattr(tiles, "TILE", 35)
     z = torch.randn(60, 20) * (torch.rand(60, 20) < 0.4)
     z[-1], z[:, 3], z[5] = 0, 0, z[7]
     expected = torch.from_numpy(cosine_similarity(z)).float().fill_diagonal_(-2)
@@ -21,6 +25,18 @@ def test_equals_scikit_learn_across_chunks(device, monkeypatch, layout, index):
     similarities, indices = nearest_neighbors(given.to(device), index, k=5)
     torch.testing.assert_close(similarities.cpu(), expected.topk(5).values)
     torch.testing.assert_close(similarities.cpu(), expected.gather(1, indices.cpu()))
+
+
+@pytest.mark.parametrize(("threads", "k"), [(1, 1), (3, 10), (3, 1099)])
+def test_all_pairs_over_several_tiles(threads, k, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(threads)
+    z = torch.randn(1100, 5).round()  # Many ties, and some rows of zeros.
+    expected = torch.from_numpy(cosine_similarity(z)).float().fill_diagonal_(-2)
+    similarities, indices = nearest_neighbors(z, k=k)
+    torch.testing.assert_close(similarities, expected.topk(k).values)
+    torch.testing.assert_close(similarities, expected.gather(1, indices))
+    assert (indices.sort().values.diff() > 0).all()
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1.0, 1e30])

@@ -14,8 +14,9 @@ def adjacency(data):
 
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
 @pytest.mark.parametrize("sparse", [False, True])
-def test_equals_a_search_over_all_pairs(device, metric, sparse):
-    x = torch.randn(40, 6).double()
+@pytest.mark.parametrize("width", [6, 20])
+def test_equals_a_search_over_all_pairs(device, metric, sparse, width):
+    x = torch.randn(40, width).double()
     if metric == "cosine":
         similarity = torch.cosine_similarity(x[:, None], x, dim=2)
         weight, near = similarity.fill_diagonal_(-1).topk(3)
@@ -28,6 +29,12 @@ def test_equals_a_search_over_all_pairs(device, metric, sparse):
     assert torch.allclose(adjacency(found), expected, atol=1e-5) and data.edge_index is None
     found = FeatureGraph(3, metric=metric)(data)
     assert torch.allclose(adjacency(found), expected.maximum(expected.t()), atol=1e-5)
+
+
+def test_wide_rows_far_from_the_origin_and_from_each_other_find_their_twins(device):
+    x = 1e4 * torch.randn(2, 20).repeat(15, 1) + torch.randn(30, 20) + 1e5
+    out = FeatureGraph(1, metric="euclidean")(Data(x=x.repeat(2, 1)).to(device))
+    assert torch.equal(adjacency(out), torch.eye(60).roll(30, 0))
 
 
 def test_two_labels_classify_a_table_with_unscaled_columns(device):
