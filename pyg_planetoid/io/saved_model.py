@@ -54,11 +54,11 @@ def save(model: Module, path: PathLike, data: Data | None = None) -> None:
         }
     )
     names = {key: getattr(model if data is None else data, key, None) for key in _NAMES}
-    tensors = {key: value.detach().cpu().contiguous().clone() for key, value in state.items()}
+    tensors = _apart(state)
     tensors[_NAMES_KEY] = torch.frombuffer(bytearray(_json(names), "ascii"), dtype=torch.uint8)
     metadata = {"pyg_planetoid": description, "sha256": _checksum(description, tensors)}
     with replacing(Path(path).expanduser()) as (draft,):
-        draft.write_bytes(safetensors.torch.save(tensors, metadata))
+        _write(draft, tensors, metadata)
 
 
 def load(path: PathLike, *, device: torch.device | str = "cpu", **modules: Module) -> Any:
@@ -84,7 +84,7 @@ def load(path: PathLike, *, device: torch.device | str = "cpu", **modules: Modul
     names = json.loads(tensors.pop(_NAMES_KEY).numpy().tobytes())
     with reading(path, "a model that fits this version and these modules"):
         with torch.random.fork_rng(devices=[]):
-            model = method_named(description["method"]).model(**description["arguments"], **modules)
+            model = _construct(description["method"], description["arguments"] | modules)
         for key, tensor in tensors.items():
             if key.partition(".")[0] not in modules:
                 _make_room(model, key, tensor)
@@ -111,6 +111,28 @@ def _arguments(model: Module) -> tuple[dict[str, Any], list[str]]:
     return arguments, modules
 
 
+def _apart(state: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Contiguous tensors on the CPU. safetensors refuses two that share memory."""
+    tensors, seen = {}, set()
+    for key, value in state.items():
+        tensor = value.detach().cpu().contiguous()
+        storage = tensor.untyped_storage().data_ptr()
+        tensors[key] = tensor.clone() if storage in seen else tensor
+        seen.add(storage)
+    return tensors
+
+
+def _write(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str]) -> None:
+    """Writes from the tensors' own memory. safetensors would leave a file that is private."""
+    path.touch()
+    mode = path.stat().st_mode
+    try:
+        safetensors.torch.save_file(tensors, path, metadata)
+    except safetensors.SafetensorError as error:
+        raise OSError(f"the model cannot be written to {path.parent}: {error}") from error
+    path.chmod(mode)
+
+
 def _read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
     with reading(path, "a saved model"), safetensors.safe_open(path, "pt") as file:
         metadata = file.metadata() or {}
@@ -118,8 +140,9 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
             raise ValueError("it has no description")
         description = json.loads(metadata["pyg_planetoid"])
         is_newer = description["format_version"] > FORMAT_VERSION
-        # Copies, so that the model does not depend on the file staying as it is.
-        tensors = {} if is_newer else {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
+        keys = [] if is_newer else file.keys()
+        tensors = {key: torch.empty_like(file.get_tensor(key)) for key in keys}
+        _fill(tensors, path)
     if is_newer:
         raise ValueError(
             f"{path} has format version {description['format_version']}, newer than the version "
@@ -128,6 +151,24 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
     if _checksum(metadata["pyg_planetoid"], tensors) != metadata.get("sha256"):
         raise ValueError(f"{path} is damaged: its checksum does not match")
     return description, tensors
+
+
+def _fill(tensors: dict[str, Tensor], path: Path) -> None:
+    """Reads by the offsets in the header. Copying from safetensors' map would hold both."""
+    with path.open("rb") as file:
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        start = file.tell()
+        for key, tensor in tensors.items():
+            file.seek(start + header[key]["data_offsets"][0])
+            file.readinto(_bytes(tensor))
+
+
+def _construct(method: str, arguments: dict[str, Any]) -> Module:
+    """The model, with tables of one row where it has a row for each node."""
+    nodes = {key: arguments[key] for key in arguments.keys() & {"num_nodes"}}
+    model = method_named(method).model(**arguments | dict.fromkeys(nodes, 1))
+    vars(model).update(nodes)
+    return model
 
 
 def _make_room(model: Module, key: str, stored: Tensor) -> None:
@@ -147,9 +188,17 @@ def _checksum(description: str, tensors: dict[str, Tensor]) -> str:
     digest = hashlib.sha256(description.encode())
     for key, tensor in sorted(tensors.items()):
         digest.update(f"{key}{tensor.dtype}{list(tensor.shape)}".encode())
-        if tensor.numel():
-            digest.update(tensor.reshape(-1).view(torch.uint8).numpy().data)
+        digest.update(_bytes(tensor))
     return digest.hexdigest()
+
+
+def _bytes(tensor: Tensor) -> memoryview:
+    """The memory of a contiguous tensor."""
+    return (
+        tensor.view(-1).view(torch.uint8).numpy().data
+        if tensor.numel()
+        else memoryview(bytearray())
+    )
 
 
 def _json(value: Any) -> str:

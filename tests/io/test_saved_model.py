@@ -101,6 +101,25 @@ def test_what_needs_pickle_is_refused(path):
         save(type("Mine", (PlanetoidI,), {})(5, 3), path)
 
 
+def test_the_file_has_the_usual_permissions_and_the_model_does_not_need_it(path):
+    (other := path.with_name("other")).touch()
+    assert path.stat().st_mode == other.stat().st_mode
+    model, x = load(path), torch.rand(4, 5)
+    expected = model(x)
+    path.write_bytes(bytes(path.stat().st_size))
+    assert torch.equal(model(x), expected)
+
+
+def test_tied_weights(path):
+    def encoder():
+        return torch.nn.Sequential(*[torch.nn.Linear(4, 4)] * 2)
+
+    model, x = PlanetoidI(-1, 3, encoder=encoder()).eval(), torch.rand(4, 4)
+    expected = model(x)
+    save(model, path)
+    assert torch.equal(load(path, encoder=encoder())(x), expected)
+
+
 def test_loading_draws_no_random_numbers(path):
     state = torch.get_rng_state()
     load(path)
