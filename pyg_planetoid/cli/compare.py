@@ -61,7 +61,7 @@ def compare(
         console.note(too_few_note(tested))
     if out:
         with replacing(out) as (draft,):
-            write_csv(draft, list(rows[0]), (list(row.values()) for row in rows))
+            write_csv(draft, rows[0], [tuple(row[key] for row in rows) for key in rows[0]])
     return {"seeds": seeds, "held_out_labels": tested, "results": rows}
 
 

@@ -4,13 +4,15 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from torch import Tensor
 from torch_geometric.data import Data
 
 from pyg_planetoid.cli.console import Console
 from pyg_planetoid.cli.source import open_device, open_model
 from pyg_planetoid.io.read_graph import read_features
-from pyg_planetoid.io.spreadsheet import as_text, write_csv
+from pyg_planetoid.io.spreadsheet import write_csv
 from pyg_planetoid.report.result import name_labels
 from pyg_planetoid.runtime.paths import check_writable, replacing
 from pyg_planetoid.train import api
@@ -58,12 +60,9 @@ def write_predictions(
 ) -> list[str]:
     """Writes a row for each node, and returns the labels."""
     labels = name_labels(probabilities, classes, multi_label)
-    columns = {
-        "node": as_text(nodes),
-        "label": as_text(labels),
-        "confidence": [f"{p:.4f}" for p in probabilities.amax(dim=1).tolist()],
-    }
+    confidence = pa.array(probabilities.amax(dim=1).double().numpy()).cast(pa.decimal128(5, 4))
+    columns = {"node": nodes, "label": labels, "confidence": confidence}
     if known is not None:
-        columns["source"] = ["given" if flag else "predicted" for flag in known.tolist()]
-    write_csv(path, list(columns), zip(*columns.values(), strict=True))
+        columns["source"] = pc.if_else(known.numpy(), "given", "predicted")
+    write_csv(path, columns, list(columns.values()))
     return labels

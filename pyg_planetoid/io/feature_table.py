@@ -13,19 +13,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import torch
 from torch import Tensor
 
 from pyg_planetoid.io.cells import parse_numbers
+from pyg_planetoid.io.feature_matrix import Block, Entries, feature_matrix
 from pyg_planetoid.io.header import fold
 from pyg_planetoid.io.node_rows import NodeRows
 from pyg_planetoid.io.table import Table, preview, warn
 
 KINDS = ("number", "category", "text", "ignore")
 MAX_VALUES = 50_000
-
-# The rows, features and values of the entries that are not 0.
-Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def learn_features(
@@ -56,7 +53,7 @@ def learn_features(
             warn(f"{table.path}: column {titles[column]!r} is not used, since no value repeats")
     if not specs:
         raise ValueError(f"{table.path} has no column of features, only names and classes")
-    return _matrix(rows, specs, blocks, num_nodes), {"columns": specs}
+    return feature_matrix(rows, list(map(_width, specs)), blocks, num_nodes), {"columns": specs}
 
 
 def apply_encoding(rows: NodeRows, encoding: dict[str, Any], num_nodes: int) -> Tensor:
@@ -76,10 +73,10 @@ def apply_encoding(rows: NodeRows, encoding: dict[str, Any], num_nodes: int) -> 
             f"{table.title(unused[0])} is not used"
         )
 
-    blocks = []
+    blocks: list[Block] = []
     for spec, column in zip(specs, columns, strict=True):
         if spec["kind"] == "number":
-            blocks.append(_number_entries(_numbers(table, column, {column: "number"}), spec))
+            blocks.append(_filled(_numbers(table, column, {column: "number"}), spec))
             continue
         row, words = _words(table.text(column), spec["kind"])
         blocks.append(_word_entries(row, words, spec))
@@ -87,7 +84,7 @@ def apply_encoding(rows: NodeRows, encoding: dict[str, Any], num_nodes: int) -> 
             seen = set(spec["values"])
             if new := [value for value in words.unique().to_pylist() if value not in seen]:
                 warn(f"{table.path}: the model knows no {spec['name']!r} like {preview(new, 3)}")
-    return _matrix(rows, specs, blocks, num_nodes)
+    return feature_matrix(rows, list(map(_width, specs)), blocks, num_nodes)
 
 
 def _numbers(table: Table, column: int, kinds: dict[int, str]) -> Any:
@@ -112,19 +109,19 @@ def _numbers(table: Table, column: int, kinds: dict[int, str]) -> Any:
     return numbers.values
 
 
-def _learn_number(values: np.ndarray) -> tuple[dict[str, Any], Entries]:
+def _learn_number(values: np.ndarray) -> tuple[dict[str, Any], Block]:
     known = np.sort(values[~np.isnan(values)])
     spec = {"kind": "number", "fill": float(known[len(known) // 2]) if len(known) else 0.0}
-    return spec, _number_entries(values, spec)
+    return spec, _filled(values, spec)
 
 
-def _number_entries(values: np.ndarray, spec: dict[str, Any]) -> Entries:
-    values = np.where(np.isnan(values), spec["fill"], values)
-    row = np.flatnonzero(values != 0)
-    return row, np.zeros_like(row), values[row]
+def _filled(values: np.ndarray, spec: dict[str, Any]) -> np.ndarray:
+    column = values.astype(np.float32)
+    column[np.isnan(column)] = spec["fill"]
+    return column
 
 
-def _learn_words(cells: pa.Array, kind: str | None) -> tuple[dict[str, Any], Entries]:
+def _learn_words(cells: pa.Array, kind: str | None) -> tuple[dict[str, Any], Block]:
     if kind is None:
         row, _ = _words(distinct := cells.unique(), "text")
         varied = len(distinct) > min(len(cells) / 2, 1000) and len(row) > 1.5 * len(distinct)
@@ -169,21 +166,3 @@ def _word_entries(row: np.ndarray, words: pa.Array, spec: dict[str, Any]) -> Ent
 
 def _width(spec: dict[str, Any]) -> int:
     return len(spec["values"]) if "values" in spec else 1
-
-
-def _matrix(rows: NodeRows, specs: list[Any], blocks: list[Entries], num_nodes: int) -> Tensor:
-    """A dense matrix, or a CSR one if it is wide and mostly 0."""
-    _, first = np.unique(rows.nodes, return_index=True)
-    for row in np.setdiff1d(np.arange(len(rows.nodes)), first, assume_unique=True)[:1]:
-        raise rows.table.error(row, f"node {rows.name(row)!r} already has a row of features")
-    if absent := num_nodes - len(first):
-        warn(f"{rows.table.path} has no row for {absent:,} node(s), whose features are 0")
-
-    starts = np.cumsum([0, *map(_width, specs)])
-    row, feature, value = map(np.concatenate, zip(*blocks, strict=True))
-    feature += np.repeat(starts[:-1], [len(block[0]) for block in blocks])
-    index = torch.from_numpy(np.stack([rows.nodes[row], feature]))
-    shape, values = (num_nodes, int(starts[-1])), torch.from_numpy(value).float()
-    if shape[1] <= 256 or 10 * len(values) > shape[0] * shape[1]:
-        return torch.zeros(shape).index_put_(tuple(index), values)
-    return torch.sparse_coo_tensor(index, values, shape, check_invariants=False).to_sparse_csr()

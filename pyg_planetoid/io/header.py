@@ -3,6 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Callable, Container, Sequence
+from functools import lru_cache
+from itertools import islice
 
 from pyg_planetoid.io.cells import MISSING, is_number
 
@@ -21,6 +23,7 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+@lru_cache(2**14)  # A wide header is asked about many times.
 def word(cell: str) -> str:
     """A column's name, cut to its core: ``FromNodeId`` is ``from``, and ``node_id`` is ``node``."""
     core = re.sub(r"[\W_]+", "", fold(cell))
@@ -43,7 +46,7 @@ def names_ends(row: Sequence[str]) -> bool:
 
 def names_nodes(row: Sequence[str], expected: Sequence[str] = ()) -> bool:
     """Whether ``row`` calls a column something like node or label, or by an ``expected`` name."""
-    words = [word(name) for name in expected if _is_text(name)][:10]
+    words = list(map(word, islice(filter(_is_text, expected), 10)))
     return len(row) > 1 and bool(columns_called(row, NAME + CLASS + words))
 
 

@@ -1,6 +1,5 @@
 """Vectors by node name, as ``.npy``, CSV or word2vec text."""
 
-import csv
 import json
 import re
 from collections import Counter
@@ -8,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 
 from pyg_planetoid.io.cells import tidy
-from pyg_planetoid.io.spreadsheet import as_text, write_csv
+from pyg_planetoid.io.spreadsheet import write_csv, write_delimited
 from pyg_planetoid.runtime.paths import PathLike, existing_file, reading, replacing
 
 FORMATS = {".npy": "npy", ".csv": "csv", ".txt": "word2vec", ".vec": "word2vec", ".w2v": "word2vec"}
@@ -26,22 +26,17 @@ def write_vectors(path: Path, names: list[str], vectors: np.ndarray) -> list[Pat
     """Returns the files written: beside ``NAME.npy``, ``NAME.names.json`` names its rows."""
     kind = format_of(path)
     paths = [path, _names_file(path)] if kind == "npy" else [path]
-    template = " ".join(["%.7g"] * vectors.shape[1])
-    lines = (template % tuple(row.tolist()) for row in vectors)
     with replacing(*paths) as drafts:
         if kind == "npy":
             with drafts[0].open("wb") as file:
                 np.save(file, vectors)
             drafts[1].write_text(json.dumps(names, ensure_ascii=False), encoding="utf-8")
         elif kind == "csv":
-            rows = ([name, *line.split()] for name, line in zip(as_text(names), lines, strict=True))
-            write_csv(drafts[0], ["node", *(f"z{i}" for i in range(vectors.shape[1]))], rows)
+            header = ["node", *(f"z{i}" for i in range(vectors.shape[1]))]
+            write_csv(drafts[0], header, [names, vectors])
         else:
-            with drafts[0].open("w", encoding="utf-8", newline="") as text:
-                text.write(f"{len(names)} {vectors.shape[1]}\n")
-                text.writelines(
-                    f"{w} {line}\n" for w, line in zip(_words(names), lines, strict=True)
-                )
+            sizes = f"{len(names)} {vectors.shape[1]}"
+            write_delimited(drafts[0], sizes, [_words(names), vectors], " ")
     return paths
 
 
@@ -53,13 +48,7 @@ def read_vectors(path: PathLike) -> tuple[list[str], np.ndarray]:
         if kind == "npy":
             names, vectors = json.loads(_names_file(path).read_bytes()), np.load(path)
         else:
-            with path.open(encoding="utf-8", newline="") as file:
-                rows = csv.reader(file) if kind == "csv" else (s.rstrip().split(" ") for s in file)
-                next(rows)
-                names, parts = zip(
-                    *((r[0], np.array(r[1:], np.float32)) for r in rows), strict=True
-                )
-            names, vectors = tidy(pa.array(names)).to_pylist(), np.stack(parts)
+            names, vectors = _read_text(path, is_csv=kind == "csv")
         if vectors.ndim != 2 or len(vectors) != len(names):
             raise ValueError(f"{len(names)} names go with an array of shape {vectors.shape}")
     return names, vectors
@@ -68,6 +57,22 @@ def read_vectors(path: PathLike) -> tuple[list[str], np.ndarray]:
 def as_word(name: str) -> str:
     """In word2vec text a space ends the name."""
     return re.sub(r"\s", "_", name)
+
+
+def _read_text(path: Path, is_csv: bool) -> tuple[list[str], np.ndarray]:
+    with path.open("rb") as file:
+        header = file.readline()
+    width = header.count(b",") if is_csv else int(header.split()[1])
+    types = {"f0": pa.string()} | {f"f{i + 1}": pa.float32() for i in range(width)}
+    style = {"newlines_in_values": True} if is_csv else {"delimiter": " ", "quote_char": False}
+    table = pyarrow.csv.read_csv(
+        path,
+        pyarrow.csv.ReadOptions(skip_rows=1, autogenerate_column_names=True, block_size=2**22),
+        pyarrow.csv.ParseOptions(**style),
+        pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[]),
+    )
+    blocks = [np.stack(batch.columns[1:], axis=1) for batch in table.to_batches()]
+    return tidy(table["f0"]).to_pylist(), np.concatenate(blocks)
 
 
 def _words(names: list[str]) -> list[str]:

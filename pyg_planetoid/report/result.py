@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
@@ -62,5 +65,7 @@ def name_labels(probabilities: Tensor, class_names: list[str], multi_label: bool
     """Each node's class by name; several stand between semicolons."""
     if not multi_label:
         return [class_names[c] for c in probabilities.argmax(dim=1).tolist()]
-    given = decide(probabilities, multi_label).numpy()
-    return [";".join(class_names[c] for c in row.nonzero()[0]) for row in given]
+    rows, classes = decide(probabilities, multi_label).numpy().nonzero()
+    bounds = rows.searchsorted(np.arange(len(probabilities) + 1))
+    names = pa.ListArray.from_arrays(bounds, pa.array(class_names).take(classes))
+    return pc.binary_join(names, ";").to_pylist()

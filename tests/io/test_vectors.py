@@ -17,6 +17,20 @@ def test_round_trip(tmp_path, file, names):
     np.testing.assert_allclose(vectors, VECTORS, rtol=1e-6)
 
 
+@pytest.mark.parametrize("file", ["v.csv", "v.txt"])
+def test_text_of_many_blocks_loses_no_digit(tmp_path, file):
+    names, draw = ['say"no"', "NA", *map(str, range(3000))], np.random.default_rng(0)
+    vectors = draw.standard_normal((3002, 128), np.float32) ** 9
+    write_vectors(tmp_path / file, names, vectors)
+    found = read_vectors(tmp_path / file)
+    assert found[0] == names and (found[1] == vectors).all()
+
+
+def test_word2vec_lines_may_end_in_a_space(tmp_path):
+    (tmp_path / "v.txt").write_text("2 2\na 1 2 \nb 3 4 \n")
+    assert read_vectors(tmp_path / "v.txt")[1].tolist() == [[1, 2], [3, 4]]
+
+
 def test_gensim_loads_word2vec_text(tmp_path):
     models = pytest.importorskip("gensim.models")
     write_vectors(tmp_path / "v.txt", NAMES, VECTORS)
