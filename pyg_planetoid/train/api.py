@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import Module
 from torch_geometric.data import Data
 
+from pyg_planetoid.inputs.labels import check_scores
 from pyg_planetoid.inputs.numbers import check_positive
 from pyg_planetoid.runtime.paths import PathLike
 from pyg_planetoid.runtime.ranks import Ranks, forked_generators
@@ -109,9 +110,11 @@ def predict(model: Module, data: Data, *, split: int = 0) -> Tensor:
     method = method_named(name_of(model))
     if method.predict is None:
         raise TypeError(f"{type(model).__name__} learns vectors and no labels; call its embed()")
+    task = Task(data, split)
+    check_scores(task.num_nodes, getattr(model, "out_channels", None) or 0, task.device)
     was_training = model.training
     try:
-        return method.predict(model.eval(), Task(data, split))
+        return method.predict(model.eval(), task)
     finally:
         model.train(was_training)
 

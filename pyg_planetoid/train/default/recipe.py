@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.inputs.labels import Labels, check_scores
 from pyg_planetoid.nn.planetoid_g import PlanetoidG
 from pyg_planetoid.nn.planetoid_model import PlanetoidModel
 from pyg_planetoid.nn.planetoid_t import PlanetoidT
@@ -34,6 +34,7 @@ _CROOKED = 0.08
 
 
 def fit_default(model: PlanetoidModel, inputs: Any, task: Task, run: Run, **options: Any) -> None:
+    check_scores(task.num_nodes, model.out_channels, task.device)
     _Recipe(model, inputs, task, run, Settings.of(options)).fit()
 
 
