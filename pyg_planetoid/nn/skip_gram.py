@@ -5,7 +5,7 @@ from torch import Tensor
 from pyg_planetoid.inputs.numbers import check_count, check_positive
 from pyg_planetoid.nn.descent import Descent
 from pyg_planetoid.runtime.run import Run
-from pyg_planetoid.sampler.walker import RandomWalker
+from pyg_planetoid.sampler.walker import MAX_WALK_LENGTH, RandomWalker
 from pyg_planetoid.sampler.windows import WindowPairs
 
 _RATE = 7.0
@@ -56,7 +56,7 @@ def check_walks(
     walk_length: int, window_size: int, walks_per_node: int | None, num_negatives: float
 ) -> None:
     """Checks those arguments of :func:`skip_gram`."""
-    check_count("walk_length", walk_length, minimum=2)
+    check_count("walk_length", walk_length, minimum=2, limit=MAX_WALK_LENGTH)
     check_count("window_size", window_size, minimum=2)
     if walks_per_node is not None:
         check_count("walks_per_node", walks_per_node)

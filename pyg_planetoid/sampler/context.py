@@ -11,10 +11,7 @@ from pyg_planetoid.inputs.numbers import check_count, check_ratio
 from pyg_planetoid.kernels import kernel
 from pyg_planetoid.kernels.tables import PairRule
 from pyg_planetoid.sampler.label_groups import label_tables
-from pyg_planetoid.sampler.walker import RandomWalker
-
-#: Each thread keeps some 500 walks at a time.
-MAX_WALK_LENGTH = 2**20
+from pyg_planetoid.sampler.walker import MAX_WALK_LENGTH, RandomWalker
 
 
 class Context(TypedDict):

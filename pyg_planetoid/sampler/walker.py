@@ -15,6 +15,8 @@ from pyg_planetoid.sampler.graph import Graph
 
 #: A step draws its edge with 32 bits.
 MAX_DEGREE = 2**31 - 1
+#: Of the walks that contexts come from. Each thread keeps hundreds of those at a time.
+MAX_WALK_LENGTH = 2**20
 
 
 class RandomWalker:
