@@ -44,3 +44,17 @@ def planted(num_nodes=300, num_classes=3, *, homophily=0.9, degree=8, signal=0.3
 def accuracy(scores, data):
     """The share of test nodes whose top class is right."""
     return float((scores.argmax(dim=1) == data.y)[data.test_mask].float().mean())
+
+
+def widened(data):
+    """The same words among 60,000 columns, which is enough for a layer to train by rows."""
+    row, col = data.x.nonzero().T
+    index, size = torch.stack([row, col * 1000]), (data.num_nodes, 60_000)
+    data.x = torch.sparse_coo_tensor(index, torch.ones(len(row)), size, check_invariants=True)
+    return data
+
+
+def assert_same_state(found, expected):
+    assert found.keys() == expected.keys()
+    for key, value in expected.items():
+        assert torch.equal(found[key], value), key

@@ -9,7 +9,7 @@ from torch_geometric.transforms import SIGN
 
 from pyg_planetoid import PlanetoidI, PlanetoidT, build_model, fit, predict
 from pyg_planetoid.train.metrics import calibration_error, score
-from tests.graphs import accuracy, planted
+from tests.graphs import accuracy, planted, widened
 
 NAMES = ["planetoid-t", "planetoid-i", "planetoid-g"]
 
@@ -130,11 +130,7 @@ def test_degenerate_graphs(name, case):
 
 
 def test_very_many_features_train_by_rows(device):
-    data = planted(signal=0.6)
-    row, col = data.x.nonzero().T
-    data.x = torch.sparse_coo_tensor(
-        torch.stack([row, col * 1000]), torch.ones(len(row)), (300, 60_000)
-    )
+    data = widened(planted(signal=0.6))
     assert accuracy(trained("planetoid-i", data.to(device), steps=40)[0], data) > 0.85
 
 
