@@ -59,7 +59,7 @@ class DeepWalk(NodeVectors):
             RandomWalker(graph, p=self.p, q=self.q),
             self.table,
             run,
-            behind=reverse and RandomWalker(reverse, p=self.p, q=self.q),
+            behind=None if reverse is None else RandomWalker(reverse, p=self.p, q=self.q),
             walk_length=self.walk_length,
             window_size=self.window_size,
             walks_per_node=self.walks_per_node,
