@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pyg_planetoid.inputs.labels import Labels, check_classes
+from pyg_planetoid.inputs.labels import Labels, check_classes, check_scores
+from pyg_planetoid.inputs.memory import check_memory
 from pyg_planetoid.inputs.numbers import check_positive, check_ratio
 from pyg_planetoid.nn.collective import (
     CollectiveClassifier,
@@ -18,6 +19,9 @@ from pyg_planetoid.nn.compatibility import estimate_affinity, neutral_potential
 from pyg_planetoid.nn.feature_scaler import FeatureScaler
 from pyg_planetoid.nn.loopy import Pairs, sum_product
 from pyg_planetoid.nn.node_classifier import LinearClassifier
+
+# Enough to compare settings by their accuracy.
+ROUGH_ITERATIONS, ROUGH_TOLERANCE = 40, 0.01
 
 
 class BeliefPropagation(CollectiveClassifier):
@@ -114,9 +118,10 @@ class BeliefPropagation(CollectiveClassifier):
         num_nodes: int,
         labels: Labels,
         prior: Tensor | None,
-        limit: int | None = None,
+        *,
+        rough: bool = False,
     ) -> Tensor:
-        """As :meth:`forward`, for a checked graph and labels, in at most ``limit`` iterations."""
+        """As :meth:`forward`, for a checked graph and labels. A ``rough`` one stops early."""
         if labels.multi_label:
             raise ValueError("belief propagation gives each node one class, but 'y' is multi-label")
         device = labels.y.device
@@ -126,6 +131,7 @@ class BeliefPropagation(CollectiveClassifier):
             prior = check_prior(prior, num_nodes, size).to(device, copy=True)
             size = prior.size(1)
         size = check_classes(labels, size)
+        check_size(pairs, num_nodes, labels, size)
         if not len(psi):
             affinity = estimate_affinity(pairs, labels, num_nodes, size, prior)
             psi = neutral_potential(affinity, labels)
@@ -139,14 +145,25 @@ class BeliefPropagation(CollectiveClassifier):
             psi.to(device),
             balance=bool(self.chosen_balance if self.balance is None else self.balance),
             damping=self.damping,
-            max_iterations=min(limit or self.max_iterations, self.max_iterations),
-            tolerance=self.tolerance,
+            max_iterations=min(self.max_iterations, ROUGH_ITERATIONS)
+            if rough
+            else self.max_iterations,
+            tolerance=max(self.tolerance, ROUGH_TOLERANCE) if rough else self.tolerance,
         )
         return beliefs
 
     def __repr__(self) -> str:
         psi = "estimated" if self.psi is None else "given"
         return f"{type(self).__name__}(psi={psi}, damping={self.damping})"
+
+
+def check_size(pairs: Pairs, num_nodes: int, labels: Labels, num_classes: int) -> None:
+    """Refuses at once what cannot fit in memory, whatever ψ and the prior turn out to be."""
+    device = pairs.ends.device
+    check_memory(16 * num_classes**2, f"a potential between {num_classes:,} classes", device)
+    check_scores(num_nodes, num_classes, device, copies=2)
+    # The pairs with a known end and the others take turns.
+    pairs.check_messages(len(labels.y.unique()), share=0.5)
 
 
 def check_prior(prior: Tensor, num_nodes: int, num_classes: int | None) -> Tensor:

@@ -9,7 +9,9 @@ from torch import Tensor
 from pyg_planetoid.inputs.edges import Edges, check_edges
 from pyg_planetoid.inputs.labels import Labels, check_classes, check_out_channels, select_labels
 from pyg_planetoid.inputs.numbers import check_count
+from pyg_planetoid.kernels import kernel_device
 from pyg_planetoid.nn.fitted_module import FittedModule
+from pyg_planetoid.nn.sparse_rows import SparseRows
 from pyg_planetoid.sampler.graph import Graph
 
 
@@ -67,6 +69,15 @@ def neighbor_sum(graph: Graph, x: Tensor) -> Tensor:
         per_sample_weights=None if graph.weight is None else graph.weight.to(x.dtype),
         include_last_offset=True,
     )
+
+
+def adjacency_of(graph: Graph) -> SparseRows:
+    """The graph as a matrix, for this package's own product."""
+    graph = graph.to(kernel_device(graph.device))
+    weight = (
+        torch.ones_like(graph.col, dtype=torch.float32) if graph.weight is None else graph.weight
+    )
+    return SparseRows(graph.rowptr.long(), graph.col, weight, graph.num_nodes)
 
 
 def clamp_labels(probabilities: Tensor, labels: Labels) -> Tensor:

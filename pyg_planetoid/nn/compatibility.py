@@ -5,6 +5,7 @@ from torch import Tensor
 
 from pyg_planetoid.inputs.edges import Edges
 from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.inputs.memory import check_memory
 from pyg_planetoid.nn.collective import class_shares, neighbor_sum
 from pyg_planetoid.nn.loopy import Pairs
 from pyg_planetoid.sampler.graph import Graph
@@ -26,11 +27,15 @@ def estimate_affinity(
     the most likely T, drawn toward a matrix that only tells like from unlike.
     """
     classes, y = labels.y.unique(return_inverse=True)
-    counts = _path_counts(pairs, Labels(labels.index, y), num_nodes).cpu()
+    what = f"estimating ψ for {num_classes:,} classes"
+    check_memory(28 * num_classes**2, what, y.device)
+    check_memory(12 * num_nodes * len(classes), what, y.device)
+    check_memory(200 * len(classes) ** 2, what, torch.device("cpu"))
+    counts, seen = (part.cpu() for part in _path_counts(pairs, Labels(labels.index, y), num_nodes))
     ends = _priors_at_ends(pairs, prior, classes).cpu()
     directed = not bool(pairs.mutual.all())
     # Paths of even length look the same whether like or unlike nodes link, so try both.
-    fits = [_most_likely(counts, ends, directed, likeness) for likeness in (1.0, -1.0)]
+    fits = [_most_likely(counts, seen, ends, directed, likeness) for likeness in (1.0, -1.0)]
     affinity = torch.zeros(num_classes, num_classes, device=y.device)
     affinity[classes[:, None], classes] = min(fits, key=lambda fit: fit[0])[1].to(affinity)
     return affinity
@@ -48,8 +53,9 @@ def neutral_potential(affinity: Tensor, labels: Labels) -> Tensor:
     return potential
 
 
-def _path_counts(pairs: Pairs, labels: Labels, num_nodes: int) -> Tensor:
-    """``[l, C, C]`` counts of the paths of each length between labelled nodes."""
+def _path_counts(pairs: Pairs, labels: Labels, num_nodes: int) -> tuple[Tensor, Tensor]:
+    """``[l, C, C]`` counts of the paths of each length between labelled nodes, and the share of
+    the pairs of such nodes that was looked at. A class with one label has no pair of its own."""
     size = labels.num_classes
     y = labels.y.new_full((num_nodes,), -1).index_put_((labels.index,), labels.y)
     ends = y[pairs.ends]
@@ -74,7 +80,13 @@ def _path_counts(pairs: Pairs, labels: Labels, num_nodes: int) -> Tensor:
         count = end.one_hot(size).t().double() @ current[end.index].double().clamp(min=0)
         # Long paths overlap. They hold no more evidence than a few edges for each label.
         counts.append((count + count.t()) / 2 * (2 * len(labels) / count.sum()).clamp(max=1))
-    return torch.stack(counts)
+
+    sizes, starts, stops = (
+        part.y.bincount(minlength=size).double() for part in (labels, start, end)
+    )
+    on_paths = torch.outer(starts / sizes, stops / sizes)
+    seen = [1 - sizes.reciprocal().diag(), *[on_paths + on_paths.t()] * (MAX_PATH_LENGTH - 1)]
+    return torch.stack(counts), torch.stack(seen)
 
 
 def _priors_at_ends(pairs: Pairs, prior: Tensor | None, classes: Tensor) -> Tensor:
@@ -86,7 +98,7 @@ def _priors_at_ends(pairs: Pairs, prior: Tensor | None, classes: Tensor) -> Tens
 
 
 def _most_likely(
-    counts: Tensor, ends: Tensor, directed: bool, likeness: float
+    counts: Tensor, seen: Tensor, ends: Tensor, directed: bool, likeness: float
 ) -> tuple[float, Tensor]:
     size = counts.size(1)
     base = counts.sum(dim=(0, 1)).add(1).log()
@@ -106,7 +118,7 @@ def _most_likely(
         # Without evidence, like nodes are taken to link.
         loss = (diagonal - 1).square() / 18 + detail.square().sum() / 2
         log_chances = (logits + base).log_softmax(dim=1)
-        loss = loss - (counts[0] * log_chances).sum()
+        loss = loss - _log_likelihood(counts[0], seen[0], log_chances.exp())
         if ends.numel():
             # How much likelier each edge is than one between a random source and a random target.
             odds = (log_chances - base.log_softmax(dim=0)).exp()
@@ -114,11 +126,17 @@ def _most_likely(
             by_chance = sources.mean(dim=0) @ targets.mean(dim=0)
             loss = loss - ((sources * targets).sum(dim=1) / by_chance).log().sum()
         chances = step = ((logits + logits.t()) / 2 + base).softmax(dim=1)
-        for count in counts[1:]:
+        for count, share in zip(counts[1:], seen[1:], strict=True):
             chances = chances @ step
-            loss = loss - (count * chances.clamp(min=1e-300).log()).sum()
+            loss = loss - _log_likelihood(count, share, chances)
         loss.backward()
         return loss.detach()
 
     optimizer.step(closure)
     return float(closure()), affinity().detach()
+
+
+def _log_likelihood(count: Tensor, seen: Tensor, chances: Tensor) -> Tensor:
+    """Of where the paths from each class end, given that they end at a node that was looked at."""
+    chances = (chances * seen).clamp(min=1e-300)
+    return (count * (chances.log() - chances.sum(dim=1, keepdim=True).log())).sum()

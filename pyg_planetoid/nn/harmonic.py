@@ -1,11 +1,19 @@
 """Harmonic functions on a graph, by conjugate gradients."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor
 
 from pyg_planetoid.inputs.memory import check_memory
-from pyg_planetoid.nn.collective import neighbor_sum
+from pyg_planetoid.nn.collective import adjacency_of, neighbor_sum
 from pyg_planetoid.sampler.graph import Graph
+
+# Up to this many classes, torch neither vectorises a broadcast nor prefetches rows.
+_NARROW = 8
+# Fewer values stay in the cache.
+_CACHED = 2**19
 
 
 def solve_harmonic(
@@ -58,17 +66,23 @@ def _conjugate_gradients(
 
     Dividing A by it beforehand would save a pass, but the rounding errors add up on a long path.
     """
-    solution, direction = torch.zeros_like(residual), residual / diagonal
-    gap, size = direction.clone(), _dot(residual, direction)
     # The residual's length is at hand, and rules out most iterations without a look at each entry.
     bound = tolerance**2 * float(diagonal.sum()) * residual.size(1)
+    product: Callable[[Tensor], Tensor] = partial(neighbor_sum, to_free)
+    direction = residual / diagonal
+    if residual.is_cpu and residual.size(1) <= _NARROW:
+        diagonal = diagonal.expand_as(residual).contiguous()
+        if to_free.weight is None and residual.numel() > _CACHED:
+            product = adjacency_of(to_free).matmul
+            direction = torch.from_numpy(direction.numpy().copy())  # NumPy asks for huge pages
+    solution, gap, size = torch.zeros_like(residual), direction.clone(), _dot(residual, direction)
     iterations = 0
 
     def settled() -> bool:
         return size == 0 or (size <= bound and float(gap.abs().max()) <= tolerance)
 
     while not settled() and iterations < max_iterations:
-        change = neighbor_sum(to_free, direction).addcmul_(diagonal, direction, value=-1)
+        change = product(direction).addcmul_(diagonal, direction, value=-1)
         if (curvature := -_dot(direction, change)) <= 0:
             break  # nothing but rounding errors is left to follow
         solution.add_(direction, alpha=size / curvature)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pyg_planetoid.inputs.features import as_features, check_finite
-from pyg_planetoid.inputs.labels import Labels, check_classes
+from pyg_planetoid.inputs.labels import Labels, check_classes, check_scores
 from pyg_planetoid.inputs.numbers import check_count, check_positive
 from pyg_planetoid.nn.collective import (
     CollectiveClassifier,
@@ -18,7 +18,12 @@ from pyg_planetoid.nn.collective import (
 from pyg_planetoid.nn.feature_scaler import FeatureScaler
 from pyg_planetoid.nn.linear import DEFAULT_L2
 from pyg_planetoid.nn.neighbor_summary import Neighborhoods, check_aggr
-from pyg_planetoid.nn.node_classifier import EstimatorClassifier, HostRows, LinearClassifier
+from pyg_planetoid.nn.node_classifier import (
+    EstimatorClassifier,
+    HostRows,
+    LinearClassifier,
+    says_nothing,
+)
 from pyg_planetoid.nn.relational_classifier import RelationalClassifier
 from pyg_planetoid.sampler.graph import Graph
 
@@ -37,7 +42,8 @@ class IterativeClassifier(CollectiveClassifier):
     A local classifier labels each node from its features. A joint one then relabels nodes from
     their features and a summary of their neighbours' labels, until no label changes. Only a random
     half of the changes is made in each iteration, so that linked nodes do not swap for ever; the
-    draws are the same in every call. Without features, label propagation gives the first labels.
+    draws are the same in every call. Without features, or with some that tell no unlabelled nodes
+    apart, label propagation gives the first labels.
 
     Args:
         out_channels: The number of classes; by default as many as the labels show.
@@ -126,23 +132,32 @@ class IterativeClassifier(CollectiveClassifier):
         the less the penalty holds back trust in the neighbours.
         """
         num_classes, l2 = self.num_classes(labels), l2 if self.l2 is None else self.l2
+        check_scores(graphs.edges.num_nodes, num_classes, labels.y.device, copies=3)
         self.is_directed.fill_(graphs.directed)
         taught, local_l2 = labels, l2
-        for _ in range(self.num_rounds if inputs else 1):
+        for _ in range(self.num_rounds):
             if inputs:
                 self.local.fit([x[taught.index] for x in inputs], taught.y, num_classes, local_l2)
-            summaries = graphs.summarize(
-                labels.index, self.aggr, *self._start(inputs, graphs, labels)
-            )
+            hard, soft = self._start(inputs, graphs, labels)
+            if inputs and taught is labels and says_nothing(soft, labels):
+                self.local.reset_parameters()
+                inputs, (hard, soft) = [], self._start([], graphs, labels)
+            summaries = graphs.summarize(labels.index, self.aggr, hard, soft)
             self._fit_joint(inputs, summaries, labels, l2, summary_weight)
-            probabilities = self.infer(inputs, graphs, labels)
-            yield probabilities
+            yield (probabilities := self._iterate(inputs, graphs, labels, hard, soft))
+            if not inputs:
+                return
             taught, local_l2 = _predicted_labels(probabilities, labels), PREDICTED_L2
 
     @torch.no_grad()
     def infer(self, inputs: list[Any], graphs: Neighborhoods, labels: Labels) -> Tensor:
         """The ``[N, C]`` probabilities, from classifiers that have been trained."""
-        hard, soft = self._start(inputs, graphs, labels)
+        check_scores(graphs.edges.num_nodes, self.joint.num_classes, labels.y.device, copies=3)
+        return self._iterate(inputs, graphs, labels, *self._start(inputs, graphs, labels))
+
+    def _iterate(
+        self, inputs: list[Any], graphs: Neighborhoods, labels: Labels, hard: Tensor, soft: Tensor
+    ) -> Tensor:
         probabilities = soft.clone()
         free = torch.ones_like(hard[:, 0], dtype=torch.bool).index_fill_(0, labels.index, False)
         stale = free if inputs else free & (soft != class_shares(labels, soft.size(1))).any(dim=1)

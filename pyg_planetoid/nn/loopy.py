@@ -7,10 +7,14 @@ import torch
 from torch import Tensor
 
 from pyg_planetoid.inputs.edges import Edges
+from pyg_planetoid.inputs.memory import check_memory
+from pyg_planetoid.kernels import kernel, kernel_device
 
 # Relative to a potential's largest entry: what stands in for 0, and what needs double precision.
 SMALLEST = 1e-300
 SHARP = 1e-6
+# Pairs are grouped by runs of 2**_RUN_BITS higher ends, whose beliefs stay in the cache.
+_RUN_BITS = 17
 
 
 @dataclass(frozen=True)
@@ -33,14 +37,22 @@ class Pairs:
         if edges.weight is not None:
             keep &= edges.weight > 0
         key = 2 * (source.minimum(target) * size + source.maximum(target)) + (source > target)
-        key = key[keep].sort().values.unique_consecutive()
+        device = kernel_device(key.device)
+        key = kernel("csr", device).sort(key[keep].to(device)).to(key.device).unique_consecutive()
         pair, count = (key >> 1).unique_consecutive(return_counts=True)
         ends = torch.stack([pair // size, pair % size])
+        order = (ends[1] >> _RUN_BITS).add_(count, alpha=size).argsort(stable=True)
         ends = torch.where(key[count.cumsum(0) - count] % 2 == 1, ends.flip(0), ends)
-        return cls(ends, count == 2)[count.argsort(stable=True)]
+        return cls(ends, count == 2)[order]
 
     def __getitem__(self, index: Tensor) -> "Pairs":
         return Pairs(self.ends[:, index], self.mutual[index])
+
+    def check_messages(self, num_classes: int, itemsize: int = 4, share: float = 1.0) -> None:
+        """Refuses if the messages of this ``share`` of the pairs cannot fit in memory."""
+        what = f"belief propagation over {len(self.mutual):,} links and {num_classes:,} classes"
+        size = 6 * itemsize * num_classes * int(share * len(self.mutual))
+        check_memory(size, what, self.ends.device)
 
 
 def sum_product(
@@ -85,6 +97,7 @@ class _Messages:
     def __init__(self, pairs: Pairs, log_prior: Tensor, potential: Tensor) -> None:
         potential = (potential / potential.max().clamp(min=SMALLEST)).clamp(min=SMALLEST)
         dtype = torch.float64 if potential.min() < SHARP else torch.float32
+        pairs.check_messages(len(potential), dtype.itemsize)
         self.potentials = potential.to(dtype), (potential.sqrt() * potential.t().sqrt()).to(dtype)
         self.least = float(potential.min()) / len(potential)
         num_mutual = int(pairs.mutual.sum())

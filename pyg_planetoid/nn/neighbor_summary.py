@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from pyg_planetoid.inputs.edges import Edges
-from pyg_planetoid.kernels import kernel_device
-from pyg_planetoid.nn.sparse_rows import SparseRows
+from pyg_planetoid.inputs.features import entries_of
+from pyg_planetoid.nn.collective import adjacency_of
 from pyg_planetoid.sampler.graph import Graph
 
 AGGREGATIONS = ("count", "mode", "proportion", "mean", "exists")
@@ -45,7 +45,7 @@ class Neighborhoods:
         if not directed:
             graphs = [Graph.from_edges(edges, undirected=True)]
         self.edges, self.directed = edges, directed
-        self._adjacencies = [_as_rows(graph) for graph in graphs]
+        self._adjacencies = [adjacency_of(graph) for graph in graphs]
 
     def summarize(
         self, nodes: Tensor, names: list[str], hard: Tensor, soft: Tensor
@@ -76,13 +76,8 @@ class Neighborhoods:
 
     def next_to(self, nodes: Tensor) -> Tensor:
         """Which nodes have a neighbour among ``nodes``, ``[N]``."""
-        marked = torch.zeros(self.edges.num_nodes, 1, device=nodes.device).index_fill_(0, nodes, 1)
-        return torch.cat([rows.matmul(marked) for rows in self._adjacencies], dim=1).any(dim=1)
-
-
-def _as_rows(graph: Graph) -> SparseRows:
-    graph = graph.to(kernel_device(graph.device))
-    weight = (
-        torch.ones_like(graph.col, dtype=torch.float32) if graph.weight is None else graph.weight
-    )
-    return SparseRows(graph.rowptr.long(), graph.col, weight, graph.num_nodes)
+        found = torch.zeros(self.edges.num_nodes, dtype=torch.bool, device=nodes.device)
+        for rows in self._adjacencies:  # together they lead both ways
+            _, entries = entries_of(rows.rowptr, nodes.to(rows.col.device))
+            found[rows.col[entries].to(nodes.device)] = True
+        return found

@@ -45,7 +45,11 @@ class LinearClassifier(FittedModule):
         weights = self.weight.split([width_of(block) for block in blocks])
         for block, weight in zip(blocks, weights, strict=True):
             logits = logits + block.matmul(weight)
-        return logits.sigmoid() if self.multi_label else logits.softmax(dim=1)
+        if self.multi_label:
+            return logits.sigmoid()
+        # Over a few classes, softmax on the CPU takes four times as long as its steps.
+        odds = (logits - logits.amax(dim=1, keepdim=True)).exp_()
+        return odds / odds.sum(dim=1, keepdim=True)
 
 
 class EstimatorClassifier(Module):
@@ -115,6 +119,15 @@ class HostRows:
 
     def __getitem__(self, rows: Tensor) -> "HostRows":
         return HostRows(self.matrix[rows.cpu().numpy()], self.device)
+
+
+def says_nothing(probabilities: Tensor, labels: Labels) -> bool:
+    """Whether most nodes are unlabelled and all get one answer, as from identity features."""
+    if len(probabilities) <= 2 * len(labels):
+        return False
+    is_known = torch.zeros_like(probabilities[:, 0]).index_fill_(0, labels.index, 1)
+    gaps = (probabilities - probabilities[is_known.argmin()]).index_fill_(0, labels.index, 0)
+    return float(gaps.abs_().max()) < 1e-4
 
 
 def _stack(blocks: list[Tensor | HostRows]) -> Any:

@@ -103,18 +103,17 @@ class Task:
     def check_fit(self, model: Module) -> None:
         """Refuses to train ``model``, on the devices where it is now, if that cannot fit.
 
-        Every method holds a second tensor for each that it learns: a gradient, an optimiser's
-        state or the next round's table. Each checks for itself what else it needs.
+        This counts only what every method needs: the model, and at least an eighth of its
+        parameters again. Each checks for itself what else it holds.
         """
         sizes: Counter[torch.device] = Counter()
         for tensor in model.parameters():
-            sizes[tensor.device] += 0 if is_lazy(tensor) else 2 * tensor.nbytes
+            sizes[tensor.device] += 0 if is_lazy(tensor) else tensor.nbytes * 9 // 8
         for tensor in model.buffers():
-            sizes[tensor.device] += tensor.nbytes
+            sizes[tensor.device] += 0 if is_lazy(tensor) else tensor.nbytes
+        what = f"training {type(model).__name__} on {self.num_nodes:,} nodes"
         for device, size in sizes.items():
-            check_memory(
-                size, f"training {type(model).__name__} on {self.num_nodes:,} nodes", device
-            )
+            check_memory(size, what, device)
 
     def _labels(self, mask: str) -> Labels | None:
         labels = read_labels(self._data, mask, split=self._split)

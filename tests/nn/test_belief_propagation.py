@@ -5,6 +5,7 @@ import torch
 from torch_geometric.utils import to_undirected
 
 from pyg_planetoid import BeliefPropagation, build_model, fit, predict
+from pyg_planetoid.nn import loopy
 from tests.graphs import accuracy, planted
 
 TREE = torch.tensor([[0, 2, 1, 4, 2, 6], [1, 1, 3, 3, 5, 5]])
@@ -53,7 +54,9 @@ def test_exact_on_a_tree_with_an_asymmetric_potential(device, damping, zeros):
     assert torch.allclose(beliefs(psi, TREE, prior, device, damping=damping), expected, atol=1e-4)
 
 
-def test_a_pair_has_one_potential_however_it_is_listed(device):
+@pytest.mark.parametrize("run_bits", [0, 17])
+def test_a_pair_has_one_potential_however_it_is_listed(device, monkeypatch, run_bits):
+    monkeypatch.setattr(loopy, "_RUN_BITS", run_bits)
     psi, prior = torch.rand(3, 3), torch.rand(7, 3)
     listed = torch.cat([TREE, TREE[:, :2].flip(0), TREE[:, 1:4], torch.tensor([[3], [3]])], dim=1)
     mutual = (psi * psi.t()).sqrt()

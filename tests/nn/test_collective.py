@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from torch_geometric.datasets import KarateClub
 from torch_geometric.utils import to_undirected
 
 from pyg_planetoid import BeliefPropagation, IterativeClassifier, RelationalClassifier, fit, predict
@@ -60,3 +61,11 @@ def test_refuses_bad_input(cls):
         cls()(y, edge_index, edge_weight=-torch.ones(1))
     with pytest.raises(ValueError, match="'y' has 2 classes"):
         cls(1)(y, edge_index)
+
+
+@pytest.mark.parametrize("x", [torch.eye(34), torch.ones(34, 1)], ids=["identity", "constant"])
+def test_features_that_say_nothing_and_one_label_a_class(cls, device, x):
+    data = KarateClub()[0].update({"x": x}).to(device)
+    fit(model := cls(), data)
+    right = predict(model, data).argmax(dim=1) == data.y
+    assert right[~data.train_mask].float().mean() > 0.65

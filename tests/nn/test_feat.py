@@ -4,6 +4,8 @@ import torch
 from benchmarks.mentions import mention_graph
 from pyg_planetoid import build_model, fit, predict
 from pyg_planetoid.nn.feat import TSVM, ManiReg
+from pyg_planetoid.runtime.run import Run
+from pyg_planetoid.train import penalty_loop
 from pyg_planetoid.train.metrics import score
 from tests.graphs import accuracy, planted
 
@@ -74,3 +76,41 @@ def test_fit_keeps_the_step_that_validates_best():
     history = fit(model := build_model("tsvm", data), data, num_steps=30)
     found = score(predict(model, data)[data.val_mask], data.y[data.val_mask])
     assert found == max(value for _, value in history.curves["val_score"])
+
+
+@pytest.mark.parametrize("name", ["manireg", "semiemb", "tsvm"])
+def test_of_very_many_columns_the_common_and_the_labelled_learn(device, monkeypatch, name):
+    monkeypatch.setattr(penalty_loop, "MAX_COLUMNS", 61)
+    data = planted(signal=0.6)
+    data.x = torch.cat([torch.eye(300), data.x, torch.randn(300, 1)], dim=1)
+    data = data.to(device)
+    history = fit(model := build_model(name, data), data, seed=0, num_steps=30)
+    learnt = model.layers[0].weight.any(dim=1)
+    assert learnt[:30].all() and not learnt[30:300].any() and learnt[300:].all()
+    found = predict(model, data)
+    assert accuracy(found, data) > 0.8
+    best = max(value for _, value in history.curves["val_score"])
+    assert score(found[data.val_mask], data.y[data.val_mask]) == best
+
+
+@pytest.mark.parametrize("max_columns", [20, 100])
+@pytest.mark.parametrize("last_step", [5, 47])
+def test_an_interrupted_fit_ends_with_the_same_model(monkeypatch, tmp_path, last_step, max_columns):
+    monkeypatch.setattr(penalty_loop, "MAX_COLUMNS", max_columns)
+    data, options = planted(), {"seed": 0, "num_steps": 12, "penalty_weight": 1.0}
+    expected = fit(whole := build_model("semiemb", data), data, **options)
+    options |= {"checkpoint": tmp_path, "checkpoint_every": 0}
+
+    def log(run, step, **values):
+        if step >= last_step:
+            raise KeyboardInterrupt
+        record(run, step, **values)
+
+    record, model = Run.log, build_model("semiemb", data)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Run, "log", log)
+        fit(model, data, **options)
+    history = fit(model, data, **options)
+    assert history.resumed >= last_step
+    assert (history.curves, history.chosen) == (expected.curves, expected.chosen)
+    torch.testing.assert_close(model.state_dict(), whole.state_dict(), atol=0, rtol=0)

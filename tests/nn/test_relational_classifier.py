@@ -4,6 +4,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import to_undirected
 
 from pyg_planetoid import RelationalClassifier, build_model, fit, predict
+from pyg_planetoid.nn import harmonic
 from tests.graphs import accuracy, planted
 
 
@@ -97,3 +98,11 @@ def test_fit_leaves_it_where_a_labelled_hub_takes_every_node(validates):
         fit(model := build_model("relational", data), data, recipe=recipe)
         scores[recipe] = accuracy(predict(model, data), data)
     assert scores["default"] > scores["paper"] + 0.2
+
+
+def test_the_product_for_large_graphs_gives_the_same_solution(monkeypatch):
+    data = planted(degree=3)
+    expected = RelationalClassifier()(data.y, data.edge_index, data.train_mask)
+    monkeypatch.setattr(harmonic, "_CACHED", 0)
+    found = RelationalClassifier()(data.y, data.edge_index, data.train_mask)
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)

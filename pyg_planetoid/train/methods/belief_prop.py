@@ -5,11 +5,12 @@ from typing import Any
 
 from torch import Tensor
 
-from pyg_planetoid.inputs.labels import check_classes
-from pyg_planetoid.nn.belief_propagation import BeliefPropagation, check_prior
+from pyg_planetoid.inputs.labels import Labels, check_classes
+from pyg_planetoid.nn.belief_propagation import BeliefPropagation, check_prior, check_size
 from pyg_planetoid.nn.compatibility import estimate_affinity, neutral_potential
 from pyg_planetoid.nn.linear import cross_entropy
 from pyg_planetoid.nn.loopy import Pairs
+from pyg_planetoid.nn.node_classifier import says_nothing
 from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.train.linear import select_linear
 from pyg_planetoid.train.method import Method
@@ -24,7 +25,6 @@ ALTERNATIVES: tuple[dict[str, Any], ...] = (
     {"strength": 0.4},
     {"strength": 2.0},
 )
-TRIAL_ITERATIONS = 40
 
 
 def build(task: Task, recipe: str, **options: Any) -> BeliefPropagation:
@@ -40,6 +40,7 @@ def fit(model: BeliefPropagation, task: Task, run: Run, *, prior: Tensor | None 
     """
     num_classes = check_classes(task.train, model.out_channels or task.num_classes)
     pairs = Pairs.of(task.edges)
+    check_size(pairs, task.num_nodes, task.train, num_classes)
     if prior is not None:
         prior = check_prior(prior, task.num_nodes, model.out_channels)
         model.fitted_prior, num_classes = prior.to(model.fitted_prior, copy=True), prior.size(1)
@@ -48,6 +49,8 @@ def fit(model: BeliefPropagation, task: Task, run: Run, *, prior: Tensor | None 
         x = model.scaler.fit(task.x)
         fitted = select_linear(x, task.train, task.val, num_classes, measure=_log_likelihood)
         model.local.weight, model.local.bias, run.history.chosen["l2"] = fitted
+        if says_nothing(model.local([x]), task.train):
+            model.local.reset_parameters()
     prior = _prior(model, task)
 
     if model.psi is None:
@@ -76,7 +79,10 @@ def _prior(model: BeliefPropagation, task: Task) -> Tensor | None:
 def _estimate_psi(
     model: BeliefPropagation, task: Task, run: Run, pairs: Pairs, prior: Tensor | None, size: int
 ) -> None:
-    """Tries each of ``ALTERNATIVES`` in turn, and keeps those that validate better."""
+    """Tries each of ``ALTERNATIVES`` in turn, and keeps those that validate better.
+
+    With no labels to validate, it only balances the messages if a few classes take all nodes.
+    """
 
     @cache
     def affinity(from_priors: bool) -> Tensor:
@@ -99,12 +105,24 @@ def _estimate_psi(
             if step and (trial == best or model.balance not in (None, trial["balance"])):
                 continue
             apply(**trial)
-            beliefs = model.infer(pairs, task.num_nodes, task.train, prior, TRIAL_ITERATIONS)
+            beliefs = model.infer(pairs, task.num_nodes, task.train, prior, rough=True)
             run.log(step, val_score=(value := float(score(beliefs[val.index], val.y))))
             if value > top:
                 best, top = trial, value
+    elif model.balance is None:
+        apply(**best)
+        beliefs = model.infer(pairs, task.num_nodes, task.train, prior, rough=True)
+        best["balance"] = _is_taken_over(beliefs, task.train)
     apply(**best)
     run.history.chosen.update(best)
+
+
+def _is_taken_over(beliefs: Tensor, labels: Labels) -> bool:
+    """Whether most nodes are unlabelled, yet half the classes win fewer of them than they label."""
+    known = labels.y.bincount(minlength=beliefs.size(1))
+    won = beliefs.argmax(dim=1).bincount(minlength=len(known)) - known
+    starved = int((won < known).sum())
+    return len(beliefs) > 4 * len(labels) and 2 * starved >= int(known.count_nonzero())
 
 
 PROVIDES = {"belief-prop": Method(BeliefPropagation, build, fit, predict, multi_label=False)}

@@ -27,11 +27,14 @@ def fit(model: RelationalClassifier, task: Task, run: Run) -> None:
     With few labels on a large graph the harmonic solution is nearly the same at every node.
     """
     graph = Graph.from_edges(task.edges, undirected=True)
+    records: dict[float, tuple[bool | None, int]] = {}
     if model.alpha is None and run.recipe == "default" and (folds := _folds(task)):
         scores = []
         for step in run.steps(len(ALPHAS), "Choosing alpha"):
             model.chosen_alpha.fill_(ALPHAS[step])
             scores.append(_held_out_score(model, graph, folds))
+            if task.val is not None:  # that was a run on all training labels
+                records[ALPHAS[step]] = model.converged, model.iterations
             run.log(step, val_score=scores[-1])
         best = max(scores)
         count = sum(len(held_out) for _, held_out in folds)
@@ -39,7 +42,10 @@ def fit(model: RelationalClassifier, task: Task, run: Run) -> None:
         alpha = ALPHAS[scores.index(best)] if best - scores[0] > 2 * error else 1.0
         model.chosen_alpha.fill_(alpha)
         run.history.chosen["alpha"] = alpha
-    model.infer(graph, task.train)
+    if record := records.get(float(model.chosen_alpha)):
+        model.converged, model.iterations = record
+    else:
+        model.infer(graph, task.train)
     run.history.converged, run.history.iterations = model.converged, model.iterations
 
 

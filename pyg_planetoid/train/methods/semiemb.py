@@ -4,11 +4,8 @@ from typing import Any
 
 from pyg_planetoid.nn.feat import SemiEmb
 from pyg_planetoid.runtime.run import Run
-from pyg_planetoid.train.feature_baselines import (
-    baseline,
-    fit_with_penalty,
-    linked_nodes,
-)
+from pyg_planetoid.train.feature_baselines import baseline, linked_nodes
+from pyg_planetoid.train.penalty_loop import fit_with_penalty
 from pyg_planetoid.train.task import Task
 
 

@@ -3,21 +3,20 @@
 from functools import partial
 from typing import Any
 
+from pyg_planetoid.inputs.labels import check_classes
 from pyg_planetoid.nn.collective import class_shares
 from pyg_planetoid.nn.feat import TSVM
 from pyg_planetoid.runtime.run import Run
-from pyg_planetoid.train.feature_baselines import (
-    baseline,
-    fit_with_penalty,
-    has_features,
-)
+from pyg_planetoid.train.feature_baselines import baseline, has_features
+from pyg_planetoid.train.penalty_loop import fit_with_penalty
 from pyg_planetoid.train.task import Task
 
 
 def fit(model: TSVM, task: Task, run: Run, **options: Any) -> None:
     options = {"lr": 0.1} | options
     unlabelled = has_features(task.x).index_fill_(0, task.train.index, False).nonzero().view(-1)
-    penalty = partial(model.penalty, shares=class_shares(task.train, model.out_channels))
+    shares = class_shares(task.train, check_classes(task.train, model.out_channels))
+    penalty = partial(model.penalty, shares=shares)
     fit_with_penalty(model, task, run, penalty, unlabelled, grid=(0.3, 1.0), **options)
 
 
