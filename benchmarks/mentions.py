@@ -1,25 +1,14 @@
-"""Generated graphs of the DIEL task's shape: entity mentions and the lists that they stand in.
-
-    python -m benchmarks.mentions [--nodes 4373008] [--methods feat diel]
-
-Run as a script, it fits methods on such a graph and reports recall at k, time and memory.
-"""
-
-import argparse
-import resource
+"""Generated graphs of the DIEL task's shape: entity mentions and the lists that they stand in."""
 
 import torch
 from torch_geometric.data import Data
-
-from benchmarks import harness
-from pyg_planetoid import build_model, fit, predict
-from pyg_planetoid.train.recall import recall_at_k
 
 DIEL_NODES, DIEL_EDGES, DIEL_FEATURES = 4_373_008, 4_464_261, 1_233_598
 NUM_CLASSES = 4
 LIST_SHARE = 0.55
 WORDS_PER_LIST = 10
 # The chances that a list's item is of the list's class, and that a word of it tells the class.
+# With these a model that knew the class of every word would still be wrong on one list in seven.
 PURITY, SIGNAL = 0.85, 0.35
 
 
@@ -76,27 +65,3 @@ def mention_graph(num_nodes: int = DIEL_NODES, seed: int = 0, signal: float = SI
         test_mask=(nodes >= first_test) & (nodes < num_lists),
         extraction={"membership": membership, "facts": facts, "k": len(known)},
     )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nodes", type=int, default=DIEL_NODES)
-    parser.add_argument("--methods", nargs="+", default=["feat", "relational", "diel"])
-    parser.add_argument("--device", default="cpu")
-    args = parser.parse_args()
-    data = mention_graph(args.nodes).to(args.device)
-    rows = []
-    for name in args.methods:
-        model = build_model(name, data)
-        seconds = fit(model, data, seed=0).seconds
-        recall = recall_at_k(predict(model, data), **data.extraction)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        rows.append(
-            {"method": name, "nodes": args.nodes, "recall at k": recall, "fit s": seconds}
-            | {"peak GiB so far": peak}
-        )
-    harness.report("mentions", rows, args.device)
-
-
-if __name__ == "__main__":
-    main()

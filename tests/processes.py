@@ -42,7 +42,9 @@ def environment(**variables):
 
 def start(jobs, folder, **variables):
     command = [sys.executable, "-m", "tests.processes", json.dumps(jobs), str(folder)]
-    return subprocess.Popen(command, env=environment(**variables), stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        command, env=environment(**variables), stderr=subprocess.PIPE, text=True
+    )
 
 
 def start_ranks(jobs, folder, **variables):

@@ -10,6 +10,7 @@ from torch_geometric.datasets import Planetoid
 
 from benchmarks import datasets
 from tests.graphs import planted
+from tests.processes import torchrun
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 ARGUMENTS = {"citation_embeddings.py": ["nell.0.001.npz"]}
@@ -17,6 +18,7 @@ ARGUMENTS = {"citation_embeddings.py": ["nell.0.001.npz"]}
 FLOORS = {
     "demo.py": 78,
     "gcn_context_loss.py": 78,
+    "lightning_trainer.py": 65,
     "nell.py": 90,
     "new_nodes.py": 65,
     "planetoid.py": 68,
@@ -49,11 +51,22 @@ def accuracies(output):
 def test_example(name, run, real_data):
     if "PLANETOID_ROOT" in (EXAMPLES / name).read_text(encoding="utf-8"):
         real_data("Cora")
+    if "lightning" in name:
+        pytest.importorskip("lightning")
     output = run(name)
     assert re.search(r"\d\.\d", output)
     assert not re.search(r"\bnan\b|cannot be had", output)
     if name in FLOORS:
         assert min(accuracies(output)) >= FLOORS[name]
+
+
+def test_lightning_on_two_processes(real_data, tmp_path, monkeypatch):
+    real_data("Cora")
+    pytest.importorskip("lightning")
+    monkeypatch.setenv("PLANETOID_ROOT", str(datasets.location("Cora").parent.resolve()))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    output = torchrun(EXAMPLES / "lightning_trainer.py", "--devices=2", cwd=tmp_path)
+    assert [value > 65 for value in accuracies(output)] == [True]
 
 
 @pytest.mark.parametrize("server", ["refuses", "stalls"])

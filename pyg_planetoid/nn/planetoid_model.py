@@ -136,7 +136,9 @@ class PlanetoidModel(torch.nn.Module):
         for layer in filter(None, (self.feature_out, self.embedding_out)):
             layer.weight.mul_(factor)
             layer.bias.mul_(factor)
-        self.embedding_out.bias.add_(torch.as_tensor(offset, device=self.device))
+        self.embedding_out.bias.add_(
+            offset.to(self.device) if isinstance(offset, Tensor) else offset
+        )
 
     @property
     def device(self) -> torch.device:

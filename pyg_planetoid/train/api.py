@@ -88,7 +88,7 @@ def fit(
     every = check_positive("checkpoint_every", checkpoint_every, or_zero=True)
     run = Run(recipe, settle_seed(seed, ranks, folder), progress, device, ranks, folder, every)
 
-    model.to(task.device)
+    task.check_fit(model.to(task.device))
     try:
         with undone_on_failure(model), in_float32(model, device), forked_generators(device):
             agree(model, task, run, options)

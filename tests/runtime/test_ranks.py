@@ -97,5 +97,8 @@ def test_when_one_rank_dies_the_other_ends_and_the_checkpoint_holds(victim, tmp_
     for status, errors in map(processes.finish, processes.start_ranks(jobs, tmp_path)):
         assert status == 0, errors
     resumed, unbroken = processes.results(tmp_path, rank=1)
-    assert resumed["resumed"] in (13, 14)  # the first rank may have seen the loss of the other first
+    assert resumed["resumed"] in (
+        13,
+        14,
+    )  # the first rank may have seen the loss of the other first
     assert_same_state(resumed["state"], unbroken["state"])

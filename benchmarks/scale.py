@@ -1,0 +1,129 @@
+"""Millions of nodes and several processes, on generated graphs of the DIEL task's shape.
+
+    python -m benchmarks.scale [diel] [growth] [ranks] [arxiv] [--methods NAME ...] [--signal P]
+
+Each fit runs in a new process, whose peak memory includes torch and the graph. It needs Linux.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch_geometric.data import Data
+
+from benchmarks import datasets, mentions
+from benchmarks.harness import report
+from pyg_planetoid import build_model, fit, predict, recall_at_k
+from pyg_planetoid.train.method import METHODS
+from pyg_planetoid.train.metrics import score
+
+PLANETOID = ["planetoid-t", "planetoid-i", "planetoid-g"]
+SMALL, LARGE, SHARED = 400_000, 4_000_000, 1_000_000
+
+
+def run(name: str, path: str) -> dict[str, Any]:
+    """Fits and predicts, after a small fit that loads the kernels and starts the process group."""
+    small = mentions.mention_graph(3000)
+    fit(build_model(name, small), small, seed=0)
+    data = Data.from_dict(torch.load(path))
+    started = time.perf_counter()
+    model = build_model(name, data)
+    curve = [value for _, value in fit(model, data, seed=0).curves.get("val_score", [])]
+    probabilities = predict(model, data)
+    result = {"seconds": time.perf_counter() - started, "GB": _peak() / 1e6}
+    result["accuracy"] = float(score(probabilities[data.test_mask], data.y[data.test_mask]))
+    if "extraction" in data:
+        result["recall at k"] = recall_at_k(probabilities, **data.extraction)
+    if name in PLANETOID:
+        result["validation by round"] = " ".join(f"{value:.3f}" for value in curve)
+    return result
+
+
+class Graphs:
+    """Saves each graph once, and runs methods on it."""
+
+    def __init__(self, folder: Path, signal: float) -> None:
+        self._folder, self._signal = folder, signal
+
+    def run(self, name: str, graph: int | str, ranks: int = 0) -> dict[str, Any]:
+        """With ``ranks``, under torchrun with that many processes of one thread."""
+        path = self._folder / f"{graph}.pt"
+        if not path.exists():
+            make = partial(mentions.mention_graph, signal=self._signal)
+            torch.save((make if isinstance(graph, int) else datasets.load)(graph).to_dict(), path)
+        command, environment = [sys.executable], dict(os.environ)
+        if ranks:
+            command += ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
+            environment["OMP_NUM_THREADS"] = "1"
+        command += ["-m", "benchmarks.scale", "--run", name, str(path)]
+        output = subprocess.check_output(command, env=environment, text=True)
+        print(name, graph, ranks or "", output, end="", file=sys.stderr)
+        return json.loads(output)
+
+
+def diel(graphs: Graphs, methods: list[str] | None) -> list[dict[str, Any]]:
+    names = methods or [*PLANETOID, "feat", "relational", "diel"]
+    return [{"method": name} | graphs.run(name, mentions.DIEL_NODES) for name in names]
+
+
+def arxiv(graphs: Graphs, methods: list[str] | None) -> list[dict[str, Any]]:
+    return [{"method": name} | graphs.run(name, "arxiv") for name in methods or ["planetoid-g"]]
+
+
+def growth(graphs: Graphs, methods: list[str] | None) -> list[dict[str, Any]]:
+    return [
+        _compared(name, "400k", graphs.run(name, SMALL), "4M", graphs.run(name, LARGE))
+        for name in methods or METHODS
+    ]
+
+
+def ranks(graphs: Graphs, methods: list[str] | None) -> list[dict[str, Any]]:
+    return [
+        _compared(name, "2 ranks", graphs.run(name, SHARED, 2), "1", graphs.run(name, SHARED, 1))
+        for name in methods or PLANETOID
+    ]
+
+
+def _peak() -> int:
+    """In kB. getrusage would also count the peak of the process that started this one."""
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1.024
+
+
+def _compared(name: str, first: str, a: dict, second: str, b: dict) -> dict[str, Any]:
+    row: dict[str, Any] = {"method": name}
+    for key in ("seconds", "GB", "accuracy"):
+        row |= {f"{key}, {first}": a[key], f"{key}, {second}": b[key]}
+        row |= {} if key == "accuracy" else {f"{key}, ratio": b[key] / a[key]}
+    return row
+
+
+def main() -> None:
+    tables = {table.__name__: table for table in (diel, growth, ranks, arxiv)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; by default all")
+    parser.add_argument("--methods", nargs="+", choices=METHODS)
+    parser.add_argument("--signal", type=float, default=mentions.SIGNAL)
+    parser.add_argument("--run", nargs=2, help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.run:
+        result = run(*args.run)
+        if os.environ.get("RANK", "0") == "0":
+            print(json.dumps(result))
+        return
+    suffix = "" if args.signal == mentions.SIGNAL else f"_signal_{args.signal}"
+    with tempfile.TemporaryDirectory() as folder:
+        graphs = Graphs(Path(folder), args.signal)
+        for table in args.tables or tables:
+            report(f"scale_{table}{suffix}", tables[table](graphs, args.methods))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,162 @@
+"""What large graphs need, on small ones with the thresholds lowered."""
+
+import sys
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+import torch
+from torch_geometric.data import Data
+
+from benchmarks.mentions import mention_graph
+from pyg_planetoid import PlanetoidT, build_model, fit, predict
+from pyg_planetoid.inputs import features
+from pyg_planetoid.nn import streamed_features
+from pyg_planetoid.train import isolation
+from pyg_planetoid.train.default import finish
+from tests.graphs import accuracy, assert_same_state, planted
+from tests.second_device import DEVICE, SecondDevice
+
+
+def mixed(**options):
+    data = planted(**options)
+    data.x = torch.cat([data.x, torch.randint(50, 60, (data.num_nodes, 2))], dim=1)
+    return data
+
+
+def mapped(tensor, path):
+    """A write to it would end the process."""
+    np.save(path, tensor.numpy())
+    return torch.from_numpy(np.load(f"{path}.npy", mmap_mode="r"))
+
+
+@pytest.mark.filterwarnings("ignore:The given NumPy array is not writable")
+@pytest.mark.parametrize("name", ["planetoid-t", "planetoid-i"])
+@pytest.mark.parametrize("layout", ["float16", "uint8", "csr"])
+def test_streaming_from_read_only_files_gives_the_same_model(name, layout, tmp_path, monkeypatch):
+    data = mixed()
+    expected = build_model(name, data)
+    fit(expected, data, seed=0, steps=20)
+    probabilities = predict(expected, data)
+
+    monkeypatch.setattr(streamed_features, "MAX_COPY_BYTES", 0)
+    monkeypatch.setattr(features, "BLOCK_VALUES", 500)
+    if layout == "csr":
+        x = data.x.to_sparse_csr()
+        parts = x.crow_indices().int(), x.col_indices().int(), x.values()
+        parts = [mapped(part, tmp_path / str(index)) for index, part in enumerate(parts)]
+        data.x = torch.sparse_csr_tensor(*parts, x.shape, check_invariants=True)
+    else:
+        data.x = mapped(data.x.to(getattr(torch, layout)), tmp_path / "x")
+    data.edge_index = mapped(data.edge_index.int(), tmp_path / "edges")
+    model = build_model(name, data)
+    assert isinstance(model.prepare(data.x, fit=True), streamed_features.StreamedFeatures)
+    fit(model, data, seed=0, steps=20)
+    torch.testing.assert_close(predict(model, data), probabilities, atol=1e-4, rtol=0)
+
+
+def test_streamed_features_are_checked(monkeypatch):
+    monkeypatch.setattr(streamed_features, "MAX_COPY_BYTES", 0)
+    monkeypatch.setattr(features, "BLOCK_VALUES", 500)
+    data = planted()
+    model = build_model("planetoid-i", data)
+    data.x[-1, -1] = torch.nan
+    for call in (fit, predict):
+        with pytest.raises(ValueError, match="NaN"):
+            call(model, data)
+
+
+@pytest.fixture(params=["stand-in", pytest.param("cuda", marks=pytest.mark.cuda)])
+def away(request, monkeypatch):
+    """A device other than the CPU, and the context in which it exists."""
+    if request.param == "cuda":
+        return torch.device("cuda"), nullcontext()
+    adam = sys.modules["torch.optim.adam"]
+    monkeypatch.setattr(adam, "_device_dtype_check_for_fused", lambda *_: None)
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
+    return DEVICE, SecondDevice()
+
+
+@pytest.mark.parametrize(
+    ("name", "graph", "labels"),
+    [
+        ("planetoid-t", {}, "classes"),
+        ("planetoid-t", {}, "no validation"),
+        ("planetoid-t", {}, "multi-label"),
+        ("planetoid-t", {"homophily": 0, "signal": 0.7}, "classes"),
+        ("planetoid-i", {"signal": 0.7}, "classes"),
+        ("planetoid-i", {"signal": 0.7}, "encoder"),
+        ("planetoid-g", {}, "classes"),
+    ],
+)
+def test_layers_train_on_a_device_while_the_rest_stays(name, graph, labels, away, monkeypatch):
+    monkeypatch.setattr(features, "BLOCK_VALUES", 100_000)
+    (device, context), data, options = away, mixed(num_nodes=9001, **graph), {}
+    truth = data.clone()
+    if labels == "no validation":
+        del data.val_mask
+    elif labels == "multi-label":
+        data.y = torch.nn.functional.one_hot(data.y)
+    elif labels == "encoder":
+        data.x, options["encoder"] = data.x[:, :60], torch.nn.Linear(60, 16)
+    model = build_model(name, data, **options)
+    model(data.x)  # the stand-in cannot hold a lazy layer
+    with context as watch:
+        fit(model, data, seed=0, steps=30, device=device)
+    assert all(value.is_cpu for value in model.state_dict().values())
+    assert accuracy(predict(model, data), truth) > 0.8
+    if watch is not None:
+        assert any(shape[:1] in [(512,), (8192,)] for shape in watch.shapes)
+        assert not any(9001 in shape and len(shape) > 1 for shape in watch.shapes)
+
+
+def test_a_table_stays_on_the_host_in_a_loop_of_your_own(away):
+    (device, context), data = away, planted()
+    model, n_id = PlanetoidT(300, 60, 3, sparse=True).eval(), torch.tensor([7, 2, 250])
+    expected = model(data.x[n_id], n_id=n_id)
+    with context:
+        model.move_layers(device)
+        found = model(data.x[n_id].to(device), n_id=n_id).cpu()
+        everywhere = predict(model, data)
+    assert model.table.is_cpu
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(everywhere[n_id], expected.softmax(dim=1))
+
+
+@pytest.mark.parametrize(("name", "recipe"), [("feat", "default"), ("planetoid-t", "paper")])
+def test_other_methods_say_that_they_train_beside_their_data(name, recipe):
+    with pytest.raises(ValueError, match=r"use data\.to"):
+        fit(build_model(name, planted()), planted(), recipe=recipe, device=DEVICE)
+
+
+def test_a_table_is_mixed_a_few_columns_at_a_time(monkeypatch):
+    data, tables = planted(), []
+    for values in (2**24, 1):
+        monkeypatch.setattr(finish, "_MIXED_VALUES", values)
+        model = PlanetoidT(300, 60, 3, embedding_dim=20)
+        fit(model, data, seed=0, steps=10)
+        tables.append(model.embed())
+    torch.testing.assert_close(*tables)
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_a_large_model_outlasts_a_failed_fit(has_room, monkeypatch, tmp_path):
+    monkeypatch.setattr(isolation, "_WORTH_A_FILE", 1000)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path if has_room else tmp_path / "missing"))
+    model = PlanetoidT(300, 60, 3)
+    expected = {key: value.clone() for key, value in model.state_dict().items()}
+    with pytest.raises(ValueError, match="lr"):
+        fit(model, planted(), lr=-1)
+    assert_same_state(model.state_dict(), expected)
+    assert not list(tmp_path.iterdir())
+
+
+def test_many_unlabelled_nodes_teach_features_that_no_label_shows():
+    """Learning from its own predictions must not run to one class either."""
+    data = mention_graph(60_000)
+    scores = {}
+    for name in ("feat", "planetoid-i"):
+        model = build_model(name, data)
+        fit(model, data, seed=0)
+        scores[name] = accuracy(predict(model, Data(x=data.x)), data)
+    assert scores["planetoid-i"] > max(scores["feat"] + 0.15, 0.75)
