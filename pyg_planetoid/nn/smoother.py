@@ -16,9 +16,6 @@ from pyg_planetoid.nn.sparse_rows import SparseRows
 from pyg_planetoid.runtime.ranks import Ranks
 from pyg_planetoid.sampler.graph import Graph
 
-# Below this mean degree, computing a node's row costs less than receiving it.
-_WORTH_SHARING = 8
-
 
 @dataclass(frozen=True)
 class Smoothing:
@@ -59,7 +56,7 @@ class GraphSmoother:
         edge_weight: ``[E]`` weights.
 
     Attributes:
-        ranks: The processes that share each hop, which then has no gradient.
+        ranks: The processes that share the columns of :meth:`spread`, which then has no gradient.
     """
 
     def __init__(
@@ -110,10 +107,13 @@ class GraphSmoother:
         return shares_of(self.spread(votes, smoothing))
 
     def spread(self, x: Tensor, smoothing: Smoothing) -> Tensor:
-        total = torch.zeros_like(x)
-        for weight, reached in zip(smoothing.hop_weights(), self.hops(x), strict=False):
-            total.add_(reached, alpha=weight)
-        return total
+        def summed(columns: Tensor) -> Tensor:
+            total = torch.zeros_like(columns)
+            for weight, reached in zip(smoothing.hop_weights(), self.hops(columns), strict=False):
+                total.add_(reached, alpha=weight)
+            return total
+
+        return self.ranks.by_columns(summed, x)
 
     def hops(self, x: Tensor) -> Iterator[Tensor]:
         """``x`` after 0, 1, 2, ... hops."""
@@ -123,13 +123,7 @@ class GraphSmoother:
 
     def from_neighbours(self, x: Tensor) -> Tensor:
         """One hop, without the self-loops."""
-        adjacency, ranks = self._adjacency, self.ranks
-        if ranks.size == 1 or len(adjacency.col) < _WORTH_SHARING * len(x):
-            return adjacency.matmul(x)
-        out = x.new_empty(x.shape)
-        for share in ranks.shares(len(x)):
-            out[share] = adjacency[torch.arange(share.start, share.stop)].matmul(x)
-        return ranks.complete(out)
+        return self._adjacency.matmul(x)
 
 
 def votes_of(probabilities: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 import atexit
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -77,6 +77,14 @@ class Ranks:
             for source, part in enumerate(parts):
                 self.broadcast(part, source)
         return wholes
+
+    def by_columns(self, work: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+        """``work(x)``, for work that treats each column on its own. Each rank does some."""
+        if self.size == 1:
+            return work(x)
+        part = work(x.tensor_split(self.size, dim=1)[self.rank].contiguous())
+        (whole,) = self.concat(part.movedim(-1, 0))
+        return whole.movedim(0, -1).contiguous()
 
     def average_gradients(self, parameters: Sequence[Tensor]) -> None:
         """Gives each parameter the mean of its dense gradients on all ranks, in one message."""

@@ -15,12 +15,12 @@ from torch import Tensor
 
 from pyg_planetoid.kernels.cpu.memory import empty, prefetch
 from pyg_planetoid.kernels.cpu.rng import draw, stream_of
-from pyg_planetoid.kernels.cpu.threads import device_function, jit, parallel_for
+from pyg_planetoid.kernels.cpu.threads import device_function, inline_function, jit, parallel_for
 
 _CHUNK = 256  # entries of a row that are filtered at a time
 _WORK = 200_000  # multiplications worth a thread
 _NARROW = 8  # up to this many columns, the sums of a row stay in registers
-_AHEAD = 24  # entries between asking for a row and using it
+_AHEAD = 24  # entries between asking for a narrow row and using it
 _LINE, _CACHED = 16, 2**20  # floats in a line of the cache, and about how many it keeps
 _NO_ROWS = np.empty(0, np.int64)
 
@@ -74,6 +74,13 @@ def _keep(
     return count
 
 
+@inline_function
+def _prefetch_rows(flat: Any, width: Any, col: Any, begin: Any, end: Any) -> None:
+    for entry in range(begin, min(end, len(col))):
+        for offset in range(0, width + _LINE - 1, _LINE):
+            prefetch(flat, col[entry] * width + min(offset, width - 1))
+
+
 @jit(fastmath={"contract"})
 def _matmul(
     begin: int,
@@ -98,10 +105,8 @@ def _matmul(
         for first in range(rowptr[row], rowptr[row + 1], _CHUNK):
             last = min(first + _CHUNK, rowptr[row + 1])
             count = _keep(col, first, last, drop, stream, 0, len(dense), kept)
-            for entry in range(first + _AHEAD // 3, last + _AHEAD // 3) if is_large else range(0):
-                start = col[min(entry, len(col) - 1)] * dense.shape[1]
-                for line in range(0, dense.shape[1] + _LINE - 1, _LINE):
-                    prefetch(flat, start + min(line, dense.shape[1] - 1))
+            if is_large:
+                _prefetch_rows(flat, dense.shape[1], col, first + _AHEAD // 3, last + _AHEAD // 3)
             for k in range(0, count - 3, 4):  # four rows for each store of the sum
                 a, b, c, d = kept[k], kept[k + 1], kept[k + 2], kept[k + 3]
                 va, vb, vc, vd = gain * value[a], gain * value[b], gain * value[c], gain * value[d]

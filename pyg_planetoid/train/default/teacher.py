@@ -98,8 +98,11 @@ class Teacher:
         self.smoothing = Smoothing(**state)
 
     def _hops_to(self, referee: Referee, votes: Tensor) -> Tensor:
-        hops = islice(self.smoother.hops(votes), _CANDIDATES[-1].hops + 1)
-        return torch.stack([reached[referee.labels.index] for reached in hops])
+        def seen(columns: Tensor) -> Tensor:
+            hops = islice(self.smoother.hops(columns), _CANDIDATES[-1].hops + 1)
+            return torch.stack([reached[referee.labels.index] for reached in hops])
+
+        return self.smoother.ranks.by_columns(seen, votes)
 
     def _votes(self, logits: Tensor) -> Tensor:
         if self.labels.multi_label:
