@@ -194,7 +194,7 @@ def test_sizes_in_arguments(refused, call):
 def test_belief_propagation_with_too_many_classes_or_messages(refused):
     data = ring(300, 2)
     data.y[0] = 30_000
-    for large in (data, ring(2000, 1000, links=200)):
+    for large in (data, ring(2000, 1000, links=400)):
         with refused():
             train("belief-prop", large)
 

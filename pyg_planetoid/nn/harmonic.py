@@ -79,7 +79,9 @@ def _conjugate_gradients(
     iterations = 0
 
     def settled() -> bool:
-        return size == 0 or (size <= bound and float(gap.abs().max()) <= tolerance)
+        return size == 0 or (
+            size <= bound and float(torch.stack(gap.aminmax()).abs().max()) <= tolerance
+        )
 
     while not settled() and iterations < max_iterations:
         change = product(direction).addcmul_(diagonal, direction, value=-1)

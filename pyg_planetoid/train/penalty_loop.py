@@ -27,9 +27,9 @@ from pyg_planetoid.train.task import Task
 BATCH_SIZE = 1024
 VALIDATION_INTERVAL = 10
 WEIGHT_DECAYS = (1e-4, 1e-3, 1e-5, 1e-7)
-#: How many of the commonest sparse columns learn, beside those of the labelled nodes. Batches
-#: draw a rarer one too seldom for its weight to outlast the decay.
-MAX_COLUMNS = 2**16
+#: Each step passes over all weights, so only the commonest sparse columns learn, beside those of
+#: the labelled nodes: this many, or as many as have ``MAX_WEIGHTS`` if that is more.
+MAX_COLUMNS, MAX_WEIGHTS = 2**16, 2**23
 
 Penalty = Callable[[Features, Tensor], Tensor]
 
@@ -107,12 +107,13 @@ def fit_with_penalty(
 @contextmanager
 def _narrowed(layer: InputLinear, x: Features, labels: Labels) -> Iterator[Features]:
     """Within this, ``layer`` and the features have only the columns that learn; others get 0."""
-    if x.width <= MAX_COLUMNS or not isinstance(words := x.words, SparseRows):
+    limit = max(MAX_COLUMNS, MAX_WEIGHTS // layer.out_channels)
+    if x.width <= limit or not isinstance(words := x.words, SparseRows):
         yield x
         return
     counts = words.col.bincount(minlength=x.width)
     learns = torch.zeros_like(counts, dtype=torch.bool)
-    commonest = counts.argsort(descending=True, stable=True)[:MAX_COLUMNS]
+    commonest = counts.argsort(descending=True, stable=True)[:limit]
     for columns in (commonest, words[labels.index].without_unused_columns()[0], x.columns):
         learns[columns.to(learns.device)] = True
     used = learns.nonzero().view(-1).to(x.columns.device)

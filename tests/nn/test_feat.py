@@ -81,6 +81,7 @@ def test_fit_keeps_the_step_that_validates_best():
 @pytest.mark.parametrize("name", ["manireg", "semiemb", "tsvm"])
 def test_of_very_many_columns_the_common_and_the_labelled_learn(device, monkeypatch, name):
     monkeypatch.setattr(penalty_loop, "MAX_COLUMNS", 61)
+    monkeypatch.setattr(penalty_loop, "MAX_WEIGHTS", 0)
     data = planted(signal=0.6)
     data.x = torch.cat([torch.eye(300), data.x, torch.randn(300, 1)], dim=1)
     data = data.to(device)
@@ -97,6 +98,7 @@ def test_of_very_many_columns_the_common_and_the_labelled_learn(device, monkeypa
 @pytest.mark.parametrize("last_step", [5, 47])
 def test_an_interrupted_fit_ends_with_the_same_model(monkeypatch, tmp_path, last_step, max_columns):
     monkeypatch.setattr(penalty_loop, "MAX_COLUMNS", max_columns)
+    monkeypatch.setattr(penalty_loop, "MAX_WEIGHTS", 0)
     data, options = planted(), {"seed": 0, "num_steps": 12, "penalty_weight": 1.0}
     expected = fit(whole := build_model("semiemb", data), data, **options)
     options |= {"checkpoint": tmp_path, "checkpoint_every": 0}
