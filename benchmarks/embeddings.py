@@ -8,7 +8,6 @@ import argparse
 import itertools
 import time
 from functools import partial
-from statistics import median
 
 import torch
 import torch.nn.functional as F
@@ -17,7 +16,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import to_undirected
 
 from benchmarks import datasets
-from benchmarks.harness import percent, report, timed
+from benchmarks.harness import percent, report
 from pyg_planetoid import DeepWalk, RandomWalker, build_model, fit, predict
 from pyg_planetoid.inputs.labels import read_labels
 from pyg_planetoid.train.linear import select_linear
@@ -114,14 +113,12 @@ def accuracy(names, device, seeds):
     for name in names:
         data, row = datasets.load(name).to(device), {"graph": name}
         test = read_labels(data, "test_mask")
-        for method, embedding in (("graph-emb", "deepwalk"), ("graph-glove", "glove")):
+        for method in ("graph-emb", "graph-glove"):
             model, scores = build_model(method, data), []
             for seed in range(seeds):
                 fit(model, data, seed=seed, progress=False)
                 scores.append(float(score(predict(model, data)[test.index], test.y)))
-            embed = partial(fit, build_model(embedding, data), data, progress=False)
             row[method] = percent(scores)
-            row[f"{embedding} seconds"] = median(timed(embed) for _ in range(min(seeds, 3)))
         print(row, flush=True)
         rows.append(row)
     report(f"embeddings_accuracy_{device}", rows, device)

@@ -1,8 +1,10 @@
+from inspect import signature
+
 import pytest
 import torch
 import torch.nn.functional as F
 
-from pyg_planetoid import build_model, fit, predict
+from pyg_planetoid import DeepWalk, GloVeEmb, GraphEmb, GraphGloVe, build_model, fit, predict
 from pyg_planetoid.train.metrics import score
 from tests.graphs import accuracy, planted
 
@@ -51,3 +53,12 @@ def test_beats_the_paper_on_cora(real_data):
     data = real_data("Cora")
     walks, glove = (accuracy(predict(fitted(n, data), data), data) for n in both.args[1])
     assert walks > 0.672 and glove > walks - 0.05
+
+
+@pytest.mark.parametrize(("classifier", "vectors"), [(GraphEmb, DeepWalk), (GloVeEmb, GraphGloVe)])
+def test_a_classifier_has_the_defaults_of_its_vectors(classifier, vectors):
+    ours, theirs = (
+        {name: value.default for name, value in signature(cls).parameters.items()}
+        for cls in (classifier, vectors)
+    )
+    assert ours == theirs | {"out_channels": ours["out_channels"]}
