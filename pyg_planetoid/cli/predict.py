@@ -4,8 +4,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from torch import Tensor
 from torch_geometric.data import Data
 
@@ -63,6 +63,6 @@ def write_predictions(
     confidence = pa.array(probabilities.amax(dim=1).double().numpy()).cast(pa.decimal128(5, 4))
     columns = {"node": nodes, "label": labels, "confidence": confidence}
     if known is not None:
-        columns["source"] = pc.if_else(known.numpy(), "given", "predicted")
+        columns["source"] = np.where(known.numpy(), "given", "predicted")
     write_csv(path, columns, list(columns.values()))
     return labels
