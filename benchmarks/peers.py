@@ -8,27 +8,49 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch_geometric.data import Data
 from torch_geometric.nn import GCNConv, LabelPropagation, Linear
-from torch_geometric.utils import to_torch_csr_tensor, to_undirected
+from torch_geometric.nn.conv.gcn_conv import gcn_norm
+from torch_geometric.typing import WITH_TORCH_SPARSE, SparseTensor
+from torch_geometric.utils import is_sparse, to_torch_csr_tensor, to_undirected
 
 from pyg_planetoid.train.metrics import score
 
 
+class SparseInput(Linear):
+    """Takes torch_sparse's matrices, which keep their transpose for the backward pass."""
+
+    def forward(self, x: SparseTensor) -> Tensor:
+        return x @ self.weight.T
+
+
 class TwoLayers(torch.nn.Module):
-    """The GCN of PyG's ``examples/gcn.py``, or with ``graph=False`` the same as an MLP."""
+    """The GCN of PyG's ``examples/gcn.py``, or with ``graph=False`` the same as an MLP.
+
+    With ``compiled`` it takes the two matrices that :func:`sparse_inputs` makes for torch_sparse.
+    """
 
     input_dropout = 0.5
 
     def __init__(
-        self, in_channels: int, width: int, out_channels: int, graph: bool, cached: bool
+        self,
+        in_channels: int,
+        width: int,
+        out_channels: int,
+        graph: bool,
+        cached: bool,
+        compiled: bool = False,
     ) -> None:
         super().__init__()
-        layer = partial(GCNConv, cached=cached) if graph else Linear
+        layer = partial(GCNConv, cached=cached, normalize=not compiled) if graph else Linear
         self.first, self.second = layer(in_channels, width), layer(width, out_channels)
         self.graph = graph
+        if compiled:
+            self.first.lin = SparseInput(in_channels, width, False, "glorot")
 
     def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
         edges = [edge_index] if self.graph else []
-        if x.is_sparse:
+        if isinstance(x, SparseTensor):
+            x = x.set_value(F.dropout(x.storage.value(), self.input_dropout, self.training), "coo")
+        elif x.is_sparse:
             values = F.dropout(x.values(), self.input_dropout, self.training)
             x = torch.sparse_coo_tensor(
                 x.indices(), values, x.shape, is_coalesced=True, check_invariants=False
@@ -48,8 +70,9 @@ def train_two_layers(
         width,
         int(data.y.max()) + 1,
         graph,
-        cached=data.edge_index.layout != torch.strided,
-    ).to(x.device)
+        cached=is_sparse(data.edge_index),
+        compiled=isinstance(x, SparseTensor),
+    ).to(data.y.device)
     groups = [
         {"params": model.first.parameters(), "weight_decay": 5e-4},
         {"params": model.second.parameters()},
@@ -79,7 +102,7 @@ def best_two_layers(data: Data, *, graph: bool) -> Tensor:
 def best_label_propagation(data: Data) -> Tensor:
     """On the undirected graph, with damping and depth chosen on validation."""
     y = data.y.float() if data.y.dim() == 2 else F.one_hot(data.y.clamp(min=0)).float()
-    edges = to_undirected(data.edge_index, num_nodes=data.num_nodes)
+    edges = with_adjacency(data).edge_index
     grid = [(3, 0.5), (10, 0.5), (10, 0.9), (30, 0.9), (30, 0.99)]
     return _best([LabelPropagation(*pair)(y, edges, data.train_mask) for pair in grid], data)
 
@@ -89,6 +112,16 @@ def with_adjacency(data: Data) -> Data:
     edges, data = to_undirected(data.edge_index, num_nodes=data.num_nodes), copy(data)
     data.edge_index = to_torch_csr_tensor(edges, size=data.num_nodes)
     return data
+
+
+def sparse_inputs(data: Data, compiled: bool = WITH_TORCH_SPARSE) -> tuple[Data, Tensor]:
+    """An undirected graph and its features in their quickest form, torch_sparse's or torch's."""
+    x = data.x.to_sparse_coo()
+    if not compiled:
+        return with_adjacency(data), x
+    graph, size = copy(data), (data.num_nodes, data.num_nodes)
+    graph.edge_index = gcn_norm(SparseTensor.from_edge_index(data.edge_index, sparse_sizes=size))
+    return graph, SparseTensor.from_torch_sparse_coo_tensor(x).fill_cache_()
 
 
 def _best(candidates: list[Tensor], data: Data) -> Tensor:

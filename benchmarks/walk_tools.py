@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 from torch_geometric.data import Data
 from torch_geometric.index import index2ptr
 from torch_geometric.utils import sort_edge_index, to_undirected
@@ -33,10 +34,16 @@ def power_law(num_nodes: int, num_edges: int, device: str = "cpu") -> Data:
     return Data(edge_index=edge_index, y=y, train_mask=train_mask, num_nodes=num_nodes)
 
 
-def pyg_csr(data: Data, weight: Tensor | None = None) -> tuple[Tensor, Tensor]:
+def pyg_csr(data: Data) -> tuple[Tensor, Tensor]:
     """What PyG's ``Node2Vec`` does to prepare a graph for its walkers."""
-    (row, col), _ = sort_edge_index(data.edge_index, weight, num_nodes=data.num_nodes)
+    row, col = sort_edge_index(data.edge_index, num_nodes=data.num_nodes)
     return index2ptr(row, data.num_nodes), col
+
+
+def weighted_csr(data: Data, edge_weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The same, with the sum of the weights before each edge."""
+    (row, col), weight = sort_edge_index(data.edge_index, edge_weight, num_nodes=data.num_nodes)
+    return index2ptr(row, data.num_nodes), col, pad(weight.cumsum(0, dtype=torch.float64), (1, 0))
 
 
 def plain_walks(rowptr: Tensor, col: Tensor, start: Tensor, num_steps: int) -> Tensor:
@@ -47,6 +54,18 @@ def plain_walks(rowptr: Tensor, col: Tensor, start: Tensor, num_steps: int) -> T
         degree = rowptr[node + 1] - first
         edge = first + (torch.rand(len(node), device=node.device) * degree).long()
         path.append(torch.where(degree > 0, col[edge.clamp_(max=len(col) - 1)], node))
+    return torch.stack(path, dim=1)
+
+
+def plain_weighted_walks(
+    rowptr: Tensor, col: Tensor, before: Tensor, start: Tensor, num_steps: int
+) -> Tensor:
+    path, bounds = [start], before[rowptr]
+    for _ in range(num_steps):
+        node = path[-1]
+        low, high = bounds[node], bounds[node + 1]
+        edge = torch.searchsorted(before, low.lerp(high, torch.rand_like(low)), right=True) - 1
+        path.append(torch.where(high > low, col[edge.clamp_(max=len(col) - 1)], node))
     return torch.stack(path, dim=1)
 
 

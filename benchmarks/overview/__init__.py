@@ -1,0 +1,1 @@
+"""Every public feature beside its best peer; see docs/benchmarks.md."""
