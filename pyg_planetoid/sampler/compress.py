@@ -32,7 +32,7 @@ def compress_edges(edges: Edges, undirected: bool) -> Rows:
 
     # Plain keys are sorted in place, which is quicker and takes little more.
     if source.is_cpu and len(edges) > MAX_EDGES_AT_ONCE and (undirected or weight is not None):
-        dealt = kernel("deal", device).deal(source, target, weight, num_nodes, undirected)
+        dealt: Rows = kernel("deal", device).deal(source, target, weight, num_nodes, undirected)
         return _compress_in_place(*dealt, shift, undirected)
     pack = kernel("csr", device).pack
     keys = pack(source, target, shift)

@@ -109,8 +109,8 @@ class Task:
         sizes: Counter[torch.device] = Counter()
         for tensor in model.parameters():
             sizes[tensor.device] += 0 if is_lazy(tensor) else tensor.nbytes * 9 // 8
-        for tensor in model.buffers():
-            sizes[tensor.device] += 0 if is_lazy(tensor) else tensor.nbytes
+        for buffer in model.buffers():
+            sizes[buffer.device] += 0 if is_lazy(buffer) else buffer.nbytes
         what = f"training {type(model).__name__} on {self.num_nodes:,} nodes"
         for device, size in sizes.items():
             check_memory(size, what, device)

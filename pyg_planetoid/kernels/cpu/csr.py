@@ -9,12 +9,16 @@ from torch import Tensor
 from pyg_planetoid.kernels.cpu.memory import empty
 
 _MIN_PIECE = 1 << 17
+_PACKED = 1 << 20
 
 
 def pack(high: Tensor, low: Tensor, shift: int) -> Tensor:
     """``high << shift | low`` as int64."""
     out = empty(len(low), np.int64)
-    return torch.add(low, high.long(), alpha=1 << shift, out=out)
+    # Ends of 32 bits are widened in copies, so those are kept short.
+    for part, lows, highs in zip(*(t.split(_PACKED) for t in (out, low, high)), strict=True):
+        torch.add(lows, highs.long(), alpha=1 << shift, out=part)
+    return out
 
 
 def sort(keys: Tensor) -> Tensor:
