@@ -26,7 +26,7 @@ from pyg_planetoid.train.method import METHODS
 from pyg_planetoid.train.metrics import score
 
 PLANETOID = ["planetoid-t", "planetoid-i", "planetoid-g"]
-SMALL, LARGE, SHARED = 400_000, 4_000_000, 1_000_000
+SMALL, LARGE, SHARED = 400_000, 4_000_000, 400_000
 
 
 def run(name: str, path: str) -> dict[str, Any]:
@@ -63,7 +63,7 @@ class Graphs:
         if ranks:
             command += ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
             environment["OMP_NUM_THREADS"] = "1"
-        command += ["-m", "benchmarks.scale", "--run", name, str(path)]
+        command += ["-m", "benchmarks.scale", "--fit", name, str(path)]
         output = subprocess.check_output(command, env=environment, text=True)
         print(name, graph, ranks or "", output, end="", file=sys.stderr)
         return json.loads(output)
@@ -111,10 +111,10 @@ def main() -> None:
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; by default all")
     parser.add_argument("--methods", nargs="+", choices=METHODS)
     parser.add_argument("--signal", type=float, default=mentions.SIGNAL)
-    parser.add_argument("--run", nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("--fit", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
-    if args.run:
-        result = run(*args.run)
+    if args.fit:
+        result = run(*args.fit)
         if os.environ.get("RANK", "0") == "0":
             print(json.dumps(result))
         return

@@ -117,9 +117,11 @@ class GraphSmoother:
 
     def hops(self, x: Tensor) -> Iterator[Tensor]:
         """``x`` after 0, 1, 2, ... hops."""
+        # torch vectorises along rows, so over short ones a broadcast is several times slower.
+        loops = self._loops.expand_as(x).contiguous() if x.size(1) < 16 else self._loops
         while True:
             yield x
-            x = self.from_neighbours(x).addcmul_(x, self._loops)
+            x = self.from_neighbours(x).addcmul_(x, loops)
 
     def from_neighbours(self, x: Tensor) -> Tensor:
         """One hop, without the self-loops."""
@@ -134,3 +136,8 @@ def votes_of(probabilities: Tensor) -> Tensor:
 def shares_of(votes: Tensor) -> Tensor:
     """Turns summed votes back into probabilities."""
     return votes[..., :-1] / votes[..., -1:].clamp(min=1e-30)
+
+
+def softmax_rows(logits: Tensor) -> Tensor:
+    """``softmax(dim=1)``, which torch does several times sooner across rows if they are short."""
+    return logits.T.softmax(dim=0).T if logits.size(1) < 16 else logits.softmax(dim=1)

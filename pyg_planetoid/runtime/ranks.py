@@ -86,14 +86,29 @@ class Ranks:
         (whole,) = self.concat(part.movedim(-1, 0))
         return whole.movedim(0, -1).contiguous()
 
-    def average_gradients(self, parameters: Sequence[Tensor]) -> None:
-        """Gives each parameter the mean of its dense gradients on all ranks, in one message."""
+    def average(self, tensors: Sequence[Tensor]) -> None:
+        """Overwrites dense ``tensors`` with their means over all ranks, in one message."""
+        if self.size > 1:
+            tensors = [tensor.detach() for tensor in tensors]
+            flat = self.sum(torch.cat([tensor.reshape(-1) for tensor in tensors])).div_(self.size)
+            for tensor, mean in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+                tensor.copy_(mean.view_as(tensor))
+
+    def average_rows(self, tables: Sequence[Tensor], moved: Tensor) -> None:
+        """Gives each row its mean over the ranks that have ``moved`` it. No other row travels."""
         if self.size == 1:
             return
-        grads = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
-        flat = self.sum(torch.cat([grad.reshape(-1) for grad in grads])).div_(self.size)
-        for parameter, mean in zip(parameters, flat.split([g.numel() for g in grads]), strict=True):
-            parameter.grad = torch.empty_like(parameter).copy_(mean.view_as(parameter))
+        masks = self.concat(moved[None])[0]
+        movers, rows = masks.sum(dim=0), [mask.nonzero().view(-1) for mask in masks]
+        for table in tables:
+            own, seen = table.index_select(0, rows[self.rank]), torch.zeros_like(moved)
+            for source, sent in enumerate(rows):
+                part = own if source == self.rank else own.new_empty(len(sent), own.size(1))
+                self.broadcast(part, source).div_(movers[sent, None])
+                again = seen[sent].nonzero().view(-1)
+                part.index_add_(0, again, table.index_select(0, sent[again]))
+                table.index_copy_(0, sent, part)
+                seen[sent] = True
 
     def sum_rows(self, grad: Any) -> Tensor:
         """The sum over all ranks of a table's sparse gradient, of which only the rows travel."""

@@ -87,7 +87,7 @@ class ContextLesson:
     ) -> None:
         self._labelled, self._student, self._walker = labelled, labelled.student, walker
         self._targets, self.keep, self._settings = targets, targets.keep, settings
-        # Ranks share the batches, and then average their losses.
+        # Ranks share the batches, but each weighs its own as much as all.
         self._batches = -(-(settings.batches or 1) // labelled.student.ranks.size)
         self._pair_weight = float(settings.batches or 1)
         # A node with no features teaches nothing, so where many have none, spare pairs are drawn.

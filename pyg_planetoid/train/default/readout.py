@@ -84,8 +84,11 @@ class Readouts:
         return scale, self._shares.log().clamp(min=_ABSENT) - scale * self._mean
 
     def _moments(self, logits: Tensor) -> tuple[Tensor, float]:
-        mean = logits.mean(dim=0)
-        variance = (logits - mean)[:, self._seen].var(dim=1, correction=0).mean()
+        """The mean of each class, and the usual deviation among a node's centred seen classes."""
+        mean, even = logits.mean(dim=0), self._seen / self._seen.sum()
+        centred = logits - mean
+        centred -= (centred @ even)[:, None]
+        variance = centred.square_().mean(dim=0) @ even
         return mean, max(float(variance.sqrt()), 1e-6)
 
 

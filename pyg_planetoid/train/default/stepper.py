@@ -8,24 +8,24 @@ import torch
 from torch import Tensor
 
 from pyg_planetoid.nn.streamed_features import StreamedFeatures
-from pyg_planetoid.runtime.ranks import Ranks
 from pyg_planetoid.train.default.row_optimizer import RowAdagrad
 from pyg_planetoid.train.default.student import Student
 
-_BETAS = (0.75, 0.99)
+_BETAS, _MOMENTS = (0.75, 0.99), ("exp_avg", "exp_avg_sq")
 # A user's encoder may be deep or pretrained, so it moves slowly and is not pulled towards 0.
 _ENCODER_RATE = 0.25
 _WARM_UP = 2  # eager steps before capture, which compile kernels and create Adam's state
 
 
 class Stepper:
-    """Calling it with a batch takes one step on the ranks' mean ``loss``, and returns its own."""
+    """Calling it with a batch takes one step on ``loss`` and returns the loss."""
 
     def __init__(
-        self, student: Student, loss: Callable[..., Tensor], lr: float, decay: float, ranks: Ranks
+        self, student: Student, loss: Callable[..., Tensor], lr: float, decay: float
     ) -> None:
-        self._loss, self._parameters, self._ranks = loss, student.parameters, ranks
-        self._device, trained = student.model.device, set(student.parameters)
+        self._loss, self._parameters, self._ranks = loss, student.parameters, student.ranks
+        self._device, self._encoder = student.model.device, student.encoder
+        trained = set(student.parameters)
         wide = [
             layer.weight
             for layer in student.model.linear_layers()
@@ -37,14 +37,13 @@ class Stepper:
             {"params": [p for p in self._dense if p not in foreign], "weight_decay": decay},
             {"params": [p for p in self._dense if p in foreign], "lr": lr * _ENCODER_RATE},
         ]
-        # Whatever waits for the GPU cannot be captured: sparse gradients, a user's code, rows
-        # from the host, and other processes.
+        # Whatever waits for the GPU cannot be captured: sparse gradients, a user's code, and
+        # streamed rows.
         waits = wide or student.encoder is not None or isinstance(student.inputs, StreamedFeatures)
-        self._replays = student.nodes.is_cuda and not waits and ranks.size == 1
-        self._optimizers: list[Any] = [
-            torch.optim.Adam(groups, lr, _BETAS, fused=True, capturable=self._replays),
-            *(RowAdagrad(weight, lr, decay, ranks) for weight in wide),
-        ]
+        self._replays = student.nodes.is_cuda and not waits
+        self._adam = torch.optim.Adam(groups, lr, _BETAS, fused=True, capturable=self._replays)
+        self._by_rows = [RowAdagrad(weight, lr, decay) for weight in wide]
+        self._optimizers: list[Any] = [self._adam, *self._by_rows]
         self._taken = 0
         self._graph: torch.cuda.CUDAGraph | None = None
 
@@ -59,6 +58,14 @@ class Stepper:
         self._graph.replay()
         return self._result
 
+    def merge(self) -> None:
+        """Gives all ranks the mean of their weights, and of their optimisers' state."""
+        moments = [state[key] for state in self._adam.state.values() for key in _MOMENTS]
+        self._ranks.average([*self._dense, *moments])
+        for optimizer in self._by_rows:
+            optimizer.merge(self._ranks)
+        self._ranks.share_buffers(self._encoder)
+
     def state_dict(self) -> list[Any]:
         return [optimizer.state_dict() for optimizer in self._optimizers]
 
@@ -71,7 +78,6 @@ class Stepper:
             parameter.grad = None
         loss = self._loss(nodes, *(part.to(self._device) for part in others))
         loss.backward()
-        self._ranks.average_gradients(self._dense)
         for optimizer in self._optimizers:
             optimizer.step()
         return loss.detach()

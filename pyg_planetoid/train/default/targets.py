@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
+from pyg_planetoid.nn.smoother import softmax_rows
 from pyg_planetoid.train.default.readout import Readout, Readouts
 from pyg_planetoid.train.default.referee import Referee
 from pyg_planetoid.train.default.student import Student
@@ -43,7 +44,7 @@ class Targets:
         if labels.multi_label:
             targets = logits.sigmoid_()
         else:
-            targets = (self._balanced(logits) * _SHARPEN).softmax(dim=1)
+            targets = softmax_rows(self._balanced(logits) * _SHARPEN).contiguous()
         return targets.index_put_((labels.index,), labels.one_hot(classes))
 
     def _choose_smoothing(self, logits: Tensor, referee: Referee, done: float) -> None:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from pyg_planetoid.inputs.labels import Labels
-from pyg_planetoid.nn.smoother import GraphSmoother, Smoothing, shares_of, votes_of
+from pyg_planetoid.nn.smoother import GraphSmoother, Smoothing, shares_of, softmax_rows, votes_of
 from pyg_planetoid.sampler.graph import Graph
 from pyg_planetoid.train.default.referee import Referee
 
@@ -109,6 +109,6 @@ class Teacher:
             return votes_of(logits.sigmoid()) * self._weight
         # Weight decay leaves logits at a scale that depends on the data, so set one.
         logits = logits - logits.mean(dim=1, keepdim=True)
-        variance = (logits.square() * self._weight).mean() / self._weight.mean()
+        variance = (self._weight.T @ logits.square()).mean() / self._weight.sum()
         logits *= _SPREAD / variance.sqrt().clamp(min=1e-12)
-        return votes_of(logits.softmax(dim=1)) * self._weight
+        return votes_of(softmax_rows(logits)).mul_(self._weight)

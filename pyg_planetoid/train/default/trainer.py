@@ -19,7 +19,7 @@ from pyg_planetoid.train.default.student import Student
 _ROUNDS = 10
 _MIN_ROUND = 10  # steps
 _MAX_GROWTH = 8
-_AVERAGES_PER_ROUND, _AVERAGING_RATE = 4, 0.07
+_AVERAGES_PER_ROUND, _AVERAGING_RATE = 4, 0.28  # the rate is that of a whole round
 
 
 class Trained(NamedTuple):
@@ -51,8 +51,10 @@ def train(
     rounds = max(min(steps // _MIN_ROUND, _ROUNDS), 1)
     length = -(-steps // rounds)
     decay = settings.weight_decay * capacity.decay
-    stepper = Stepper(student, lesson.loss, settings.lr, decay, run.ranks)
-    average = _Average(student, _AVERAGING_RATE if settings.averaging else 1.0)
+    stepper = Stepper(student, lesson.loss, settings.lr, decay)
+    # Ranks train apart and meet once in a round, which is also when an average can be taken.
+    meetings = _AVERAGES_PER_ROUND if run.ranks.size == 1 else 1
+    average = _Average(student, _AVERAGING_RATE / meetings if settings.averaging else 1.0)
     record = _Record(student, referee, rounds)
 
     keep = [*student.state, stepper, average, record, *lesson.keep]
@@ -61,7 +63,8 @@ def train(
             batches = lesson.draw(length, done / rounds)
             for step, batch in enumerate(zip(*batches, strict=True), start=1):
                 loss = stepper(*batch)
-                if (length - step) % -(-length // _AVERAGES_PER_ROUND) == 0:
+                if (length - step) % -(-length // meetings) == 0:
+                    stepper.merge()
                     average.update()
         run.history.iterations += length
         with average.swapped_in():
@@ -124,7 +127,6 @@ class _Average:
 
     def update(self) -> None:
         self._count += 1
-        self._student.ranks.share_buffers(self._student.encoder)
         for mean, value in zip(self.means, self._student.state, strict=True):
             if value.requires_grad:
                 mean.lerp_(value.detach(), max(self._rate, min(3 / self._count, 1.0)))
