@@ -26,10 +26,10 @@ def write_delimited(path: Path, first_line: str, columns: Sequence[Any], separat
     """Formats blocks of rows on all threads. A NumPy matrix stands for each of its columns."""
     size = 1 + _BLOCK_CELLS // sum(np.size(column[:1]) or 1 for column in columns)
 
-    def lines(first: int) -> np.ndarray:
+    def lines(first: int) -> memoryview:
         cells = [_strings(column[first : first + size], separator) for column in columns]
         cells[-1] = pc.binary_join_element_wise(cells[-1], "", "\n")
-        return bytes_of(pc.binary_join_element_wise(*cells, separator))[1]
+        return bytes_of(pc.binary_join_element_wise(*cells, separator))[1].data
 
     with path.open("wb") as file, ThreadPoolExecutor(pa.cpu_count()) as pool:
         file.write(f"{first_line}\n".encode())
