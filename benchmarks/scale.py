@@ -1,6 +1,6 @@
 """Millions of nodes and several processes, on generated graphs of the DIEL task's shape.
 
-    python -m benchmarks.scale [diel] [growth] [ranks] [arxiv] [--methods NAME ...] [--signal P]
+    python -m benchmarks.scale [growth] [ranks] [arxiv] [--methods NAME ...] [--signal P]
 
 Each fit runs in a new process, whose peak memory includes torch and the graph. It needs Linux.
 """
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ from pyg_planetoid.train.method import METHODS
 from pyg_planetoid.train.metrics import score
 
 PLANETOID = ["planetoid-t", "planetoid-i", "planetoid-g"]
-SMALL, LARGE, SHARED = 400_000, 4_000_000, 400_000
+SHARED_NODES = 1_000_000
 
 
 def run(name: str, path: str) -> dict[str, Any]:
@@ -69,44 +70,38 @@ class Graphs:
         return json.loads(output)
 
 
-def diel(graphs: Graphs, methods: list[str] | None) -> list[dict[str, Any]]:
-    names = methods or [*PLANETOID, "feat", "relational", "diel"]
-    return [{"method": name} | graphs.run(name, mentions.DIEL_NODES) for name in names]
+def growth(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, Any]]:
+    """A tenth of DIEL's size, and then all of it."""
+    for name in methods or METHODS:
+        small, large = (graphs.run(name, mentions.DIEL_NODES // part) for part in (10, 1))
+        yield {"method": name} | large | _compared(small, "a tenth", large)
 
 
-def arxiv(graphs: Graphs, methods: list[str] | None) -> list[dict[str, Any]]:
-    return [{"method": name} | graphs.run(name, "arxiv") for name in methods or ["planetoid-g"]]
+def ranks(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, Any]]:
+    """One rank, and two."""
+    cases = [(name, SHARED_NODES) for name in methods or PLANETOID] + [("planetoid-g", "arxiv")]
+    for name, graph in cases:
+        one, two = (graphs.run(name, graph, count) for count in (1, 2))
+        yield {"method": name, "graph": graph} | one | _compared(two, "two ranks", one)
 
 
-def growth(graphs: Graphs, methods: list[str] | None) -> list[dict[str, Any]]:
-    return [
-        _compared(name, "400k", graphs.run(name, SMALL), "4M", graphs.run(name, LARGE))
-        for name in methods or METHODS
-    ]
+def arxiv(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, Any]]:
+    for name in methods or ["planetoid-g"]:
+        yield {"method": name} | graphs.run(name, "arxiv")
 
 
-def ranks(graphs: Graphs, methods: list[str] | None) -> list[dict[str, Any]]:
-    return [
-        _compared(name, "2 ranks", graphs.run(name, SHARED, 2), "1", graphs.run(name, SHARED, 1))
-        for name in methods or PLANETOID
-    ]
-
-
-def _peak() -> int:
+def _peak() -> float:
     """In kB. getrusage would also count the peak of the process that started this one."""
     return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1.024
 
 
-def _compared(name: str, first: str, a: dict, second: str, b: dict) -> dict[str, Any]:
-    row: dict[str, Any] = {"method": name}
-    for key in ("seconds", "GB", "accuracy"):
-        row |= {f"{key}, {first}": a[key], f"{key}, {second}": b[key]}
-        row |= {} if key == "accuracy" else {f"{key}, ratio": b[key] / a[key]}
-    return row
+def _compared(other: dict[str, Any], name: str, own: dict[str, Any]) -> dict[str, Any]:
+    row = {f"{key}, {name}": other[key] for key in ("seconds", "GB", "accuracy")}
+    return row | {f"{key}, ratio": own[key] / other[key] for key in ("seconds", "GB")}
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (diel, growth, ranks, arxiv)}
+    tables = {table.__name__: table for table in (growth, ranks, arxiv)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; by default all")
     parser.add_argument("--methods", nargs="+", choices=METHODS)
@@ -122,7 +117,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         graphs = Graphs(Path(folder), args.signal)
         for table in args.tables or tables:
-            report(f"scale_{table}{suffix}", tables[table](graphs, args.methods))
+            report(f"scale_{table}{suffix}", list(tables[table](graphs, args.methods)))
 
 
 if __name__ == "__main__":

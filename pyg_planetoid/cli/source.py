@@ -1,6 +1,7 @@
 """The graph, the model and the device that a command's options name."""
 
 import contextlib
+import os
 import sys
 import urllib.request
 from collections import Counter
@@ -47,6 +48,8 @@ def open_graph(
 
 
 def open_device(name: str) -> torch.device:
+    if name == "cuda" and torch.distributed.is_torchelastic_launched():
+        name = f"cuda:{os.environ['LOCAL_RANK']}"
     try:
         torch.zeros(1, device=name).item()
     except (RuntimeError, AssertionError, ImportError) as error:

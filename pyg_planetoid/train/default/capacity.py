@@ -29,10 +29,14 @@ class Capacity:
     steps: int
 
 
+def strength_of(labels: Labels) -> float:
+    num_classes = labels.num_classes if labels.multi_label else len(labels.y.unique())
+    return max(1.0, num_classes / _BASE_CLASSES, len(labels) / _BASE_LABELS)
+
+
 def capacities(labels: Labels, inputs: object, batch_size: int) -> list[Capacity]:
     """The candidates. The first, which suits few labels and many features, is the favourite."""
-    num_classes = labels.num_classes if labels.multi_label else len(labels.y.unique())
-    strength = max(1.0, num_classes / _BASE_CLASSES, len(labels) / _BASE_LABELS)
+    strength = strength_of(labels)
     entries = getattr(inputs, "entries_per_row", 0)
     decay = max(_BASE_ENTRIES / max(entries, _BASE_ENTRIES), 0.25)
     epoch = len(labels) / batch_size

@@ -16,7 +16,7 @@ from pyg_planetoid.nn.transductive import TransductiveModel
 from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.sampler.graph import Graph
 from pyg_planetoid.sampler.walker import RandomWalker
-from pyg_planetoid.train.default.capacity import Capacity, capacities
+from pyg_planetoid.train.default.capacity import Capacity, capacities, strength_of
 from pyg_planetoid.train.default.finish import Finish, fill_table
 from pyg_planetoid.train.default.lessons import ContextLesson, LabelLesson
 from pyg_planetoid.train.default.referee import Referee, hold_out
@@ -35,7 +35,15 @@ _CROOKED = 0.08
 
 def fit_default(model: PlanetoidModel, inputs: Any, task: Task, run: Run, **options: Any) -> None:
     check_scores(task.num_nodes, model.out_channels, task.device)
-    _Recipe(model, inputs, task, run, Settings.of(options)).fit()
+    rates = {layer: layer.dropout for layer in model.linear_layers()}
+    if isinstance(model, PlanetoidG):  # with many labels, dropout only hides parts of its table
+        for layer in rates:
+            layer.dropout /= strength_of(task.train)
+    try:
+        _Recipe(model, inputs, task, run, Settings.of(options)).fit()
+    finally:
+        for layer, rate in rates.items():
+            layer.dropout = rate
 
 
 class _Recipe:
