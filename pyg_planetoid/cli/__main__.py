@@ -13,7 +13,7 @@ def program() -> None:
     status: list[int] = []
     atexit.register(_end, status)  # Handlers run from the last to the first, so all others do.
     try:
-        main()
+        main(prog_name="pyg-planetoid")
     except SystemExit as end:
         if isinstance(end.code, int):
             status.append(end.code)
