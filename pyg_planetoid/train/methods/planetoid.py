@@ -10,6 +10,7 @@ from pyg_planetoid.nn.planetoid_g import PlanetoidG
 from pyg_planetoid.nn.planetoid_i import PlanetoidI
 from pyg_planetoid.nn.planetoid_model import PlanetoidModel
 from pyg_planetoid.nn.planetoid_t import PlanetoidT
+from pyg_planetoid.nn.smoother import softmax_rows
 from pyg_planetoid.nn.streamed_features import rows_of, scale_features
 from pyg_planetoid.nn.transductive import TransductiveModel
 from pyg_planetoid.runtime.run import Run
@@ -67,7 +68,7 @@ def _predict(model: PlanetoidModel, task: Task) -> Tensor:
     def probabilities(rows: Tensor) -> Tensor:
         rows = rows.to(model.device)
         logits = model.logits(rows_of(inputs, rows), rows if n_id is None else rows_of(n_id, rows))
-        return logits.sigmoid_() if model.multi_label else logits.softmax(dim=1)
+        return logits.sigmoid_() if model.multi_label else softmax_rows(logits).contiguous()
 
     return in_chunks(model, probabilities, torch.arange(task.num_nodes, device=task.device))
 
