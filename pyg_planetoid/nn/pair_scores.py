@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from pyg_planetoid.inputs.edges import check_node_ids
 from pyg_planetoid.kernels import kernel
@@ -15,8 +16,7 @@ def pair_scores(z: Tensor, w: Tensor, i: Tensor, c: Tensor) -> Tensor:
 
     In float32 on the CPU it gathers no ``[P, D]`` rows, neither forward nor backward.
     """
-    is_traced = torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
-    if is_traced or torch.jit.is_tracing() or not all(map(_suits_kernel, (z, w))):
+    if not (_suits_kernel(z) and _suits_kernel(w)):
         return (z.index_select(0, i) * w.index_select(0, c)).sum(dim=1)
     for rows in (i, c):
         check_node_ids("pair_index", rows, len(z))
@@ -25,8 +25,12 @@ def pair_scores(z: Tensor, w: Tensor, i: Tensor, c: Tensor) -> Tensor:
 
 
 def _suits_kernel(z: Tensor) -> bool:
+    """Whether ``z`` is float32 in the CPU's memory, and no tracer or transform follows it."""
+    is_traced = torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
+    if is_traced or torch.jit.is_tracing() or torch._C._functorch.is_legacy_batchedtensor(z):
+        return False
     is_plain = type(z) in (Tensor, torch.nn.Parameter) and z.layout == torch.strided
-    return is_plain and z.is_cpu and z.dtype == torch.float32
+    return is_plain and z.is_cpu and z.dtype == torch.float32 and unpack_dual(z).tangent is None
 
 
 class _Scores(torch.autograd.Function):
@@ -53,7 +57,7 @@ class _Scores(torch.autograd.Function):
 def _add_rows(out: Tensor | None, i: Tensor, grad: Tensor, w: Tensor, c: Tensor) -> Tensor:
     if out is None:  # NumPy's zeros cost nothing until they are written.
         out = torch.from_numpy(np.zeros(w.shape, np.float32))
-    if torch.is_grad_enabled():  # A second derivative will follow.
+    if torch.is_grad_enabled() or not _suits_kernel(grad):  # as for a second derivative
         return out.index_add(0, i, grad[:, None] * w[c])
     kernel("dots", w.device).add_rows(out, i, grad.contiguous(), w, c)
     return out

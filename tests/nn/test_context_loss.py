@@ -3,6 +3,8 @@ from functools import partial
 
 import pytest
 import torch
+from torch.autograd import forward_ad
+from torch.autograd.functional import hessian, jacobian
 
 from pyg_planetoid import PlanetoidContextSampler, context_loss
 from tests.graphs import planted
@@ -58,6 +60,16 @@ def test_it_runs_under_vmap_and_compile():
     torch.testing.assert_close(torch.vmap(loss)(z), torch.stack(list(map(loss, z))))
     compiled = torch.compile(loss, backend="eager", fullgraph=True)
     torch.testing.assert_close(compiled(z[0]), loss(z[0]))
+
+
+def test_forward_mode_and_batched_gradients():
+    z, context = torch.randn(3, 4), make([[0, 0], [1, 2]], [1, -1], [False, True])
+    loss = partial(context_loss, context=context)
+    with forward_ad.dual_level():
+        slope = forward_ad.unpack_dual(loss(forward_ad.make_dual(z, torch.ones(3, 4)))).tangent
+    torch.testing.assert_close(slope, jacobian(loss, z).sum())
+    for derivative in (jacobian, hessian):
+        torch.testing.assert_close(derivative(loss, z, vectorize=True), derivative(loss, z))
 
 
 def test_no_pairs():
