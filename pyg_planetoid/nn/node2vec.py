@@ -115,7 +115,9 @@ class Node2Vec(torch.nn.Module):
         return walks.unfold(1, self.context_size, 1).transpose(0, 1).flatten(0, 1)
 
     def _scores(self, windows: Tensor) -> Tensor:
-        """Looks each node up once, so that a sparse gradient has one row for it."""
+        """On the CPU it looks each node up once, so that a sparse gradient has one row for it."""
+        if not windows.is_cpu or torch.compiler.is_compiling():  # unique() would stall either
+            return (self.embedding(windows[:, :1]) * self.embedding(windows[:, 1:])).sum(dim=-1)
         nodes, rows = windows.unique(return_inverse=True)
         z, others = self.embedding(nodes), rows[:, 1:]
         return pair_scores(z, z, rows[:, :1].expand_as(others).flatten(), others.flatten())

@@ -47,6 +47,19 @@ def test_the_training_loop_of_pyg(device):
     assert model.test(z[train], data.y[train], z[test], data.y[test], max_iter=150) > 0.9
 
 
+def test_the_loss_compiles_to_one_graph():
+    model, graphs = Node2Vec(planted().edge_index, 4, 6, 3), []
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    batch = model.sample([7, 2])
+    compiled = torch.compile(model.loss, backend=backend)
+    torch.testing.assert_close(compiled(*batch), model.loss(*batch))
+    assert len(graphs) == 1
+
+
 def test_workers_draw_fresh_walks():
     loader = Node2Vec(planted().edge_index, 8, 5, 5).loader(batch_size=300, num_workers=1)
     [(first, _)], [(second, _)] = loader, loader
