@@ -13,17 +13,17 @@ from pyg_planetoid.sampler.fingerprint import digest
 _FOLDER = "checkpoints"
 
 
-def checkpoint_stem(out: Path, graph: Data, *settings: Any) -> str:
+def checkpoint_stem(out: Path, graph: Data, *settings: Any) -> Path:
     """How the folders of one command's fits begin. Another command neither reads nor harms them."""
     parts = (part for item in sorted(graph.items(), key=lambda item: item[0]) for part in item)
-    return str(out / _FOLDER / f"fit-{digest(__version__, *settings, *parts)[:16]}")
+    return out / _FOLDER / f"fit-{digest(__version__, *settings, *parts)[:16]}"
 
 
-def remove_checkpoints(out: Path) -> None:
-    """Removes all that ``train`` has kept there, and nothing else."""
-    folders = list((out / _FOLDER).glob(f"fit-{'[0-9a-f]' * 16}-*"))
+def remove_checkpoints(stem: Path) -> None:
+    """Removes what that command has kept, and nothing else."""
+    folders = list(stem.parent.glob(f"{stem.name}-*"))
     for folder in folders:
         remove_checkpoint(folder)
-    for folder in [*folders, out / _FOLDER] if folders else []:
+    for folder in [*folders, stem.parent] if folders else []:
         with suppress(OSError):  # it holds other files
             folder.rmdir()

@@ -71,7 +71,7 @@ def train(
         data, name, known, fitted.probabilities, vectors, fitted.history, held_out, console.notes
     )
     _write(result, fitted.model, source["dataset"] or source["edges"].name, paths)
-    remove_checkpoints(out)
+    remove_checkpoints(stem)
     console.say(f"Wrote {', '.join(map(str, paths.values()))}.")
     return {
         "model": name,

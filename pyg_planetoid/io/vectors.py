@@ -61,8 +61,8 @@ def as_word(name: str) -> str:
 
 def _read_text(path: Path, is_csv: bool) -> tuple[list[str], np.ndarray]:
     with path.open("rb") as file:
-        header = file.readline()
-    width = header.count(b",") if is_csv else int(header.split()[1])
+        header, first = file.readline(), file.readline()
+    width = header.count(b",") if is_csv else first.rstrip().count(b" ")
     types = {"f0": pa.string()} | {f"f{i + 1}": pa.float32() for i in range(width)}
     style = {"newlines_in_values": True} if is_csv else {"delimiter": " ", "quote_char": False}
     table = pyarrow.csv.read_csv(

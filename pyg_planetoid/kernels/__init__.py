@@ -1,7 +1,7 @@
 """The compiled kernels: Numba in ``cpu``, Triton in ``cuda``.
 
-Both back ends have the same file names, and the same functions from tensors to tensors. Kernels
-check nothing: their callers do.
+Both back ends have the same file names, and the same functions from tensors to tensors, except
+where a GPU is as well served by torch's operators. Kernels check nothing: their callers do.
 """
 
 from functools import cache

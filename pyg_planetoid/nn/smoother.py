@@ -16,6 +16,8 @@ from pyg_planetoid.nn.sparse_rows import SparseRows
 from pyg_planetoid.runtime.ranks import Ranks
 from pyg_planetoid.sampler.graph import Graph
 
+_BLOCK = 2**18  # rows
+
 
 @dataclass(frozen=True)
 class Smoothing:
@@ -68,12 +70,17 @@ class GraphSmoother:
             what = f"smoothing over {edges.num_nodes:,} nodes"
             check_memory(20 * edges.num_nodes, what, edges.source.device)
             graph = Graph.from_edges(edges, undirected=True)
-        weight = torch.ones(graph.num_edges, device=graph.device)
-        if graph.weight is not None:  # a self-loop weighs as much as the mean edge, in any unit
+        if graph.weight is None:
+            weight = torch.ones(graph.num_edges, device=graph.device)
+        else:  # a self-loop weighs as much as the mean edge, in any unit
             weight = graph.weight / graph.weight.mean(dtype=torch.float64).float()
-        adjacency = SparseRows(graph.rowptr.long(), graph.col, weight, graph.num_nodes)
-        scale = (adjacency.row_sums() + 1).rsqrt()
-        self._adjacency = replace(adjacency, value=weight * scale[graph.row()] * scale[graph.col])
+        self._adjacency = SparseRows(graph.rowptr.long(), graph.col, weight, graph.num_nodes)
+        scale = (self._adjacency.row_sums() + 1).rsqrt()
+        for first in range(0, graph.num_nodes, _BLOCK):  # in place, since edges may be billions
+            offsets = self._adjacency.rowptr[first : first + _BLOCK + 1]
+            entries = slice(*offsets[[0, -1]].tolist())
+            weight[entries] *= scale[first : first + _BLOCK].repeat_interleave(offsets.diff())
+            weight[entries] *= scale[graph.col[entries]]
         self._loops = scale.square()[:, None]
         self.ranks = Ranks()
 

@@ -68,7 +68,7 @@ def scale_features(scaler: FeatureScaler, x: Tensor) -> Features | StreamedFeatu
     x = check_features(x)
     if 12 * stored_values(x) > MAX_COPY_BYTES:
         return StreamedFeatures(x, scaler)
-    return scaler(check_finite(x).to(scaler.device))
+    return scaler(check_finite(x.float()).to(scaler.device))
 
 
 def rows_of(inputs: Any, nodes: Tensor) -> Any:

@@ -1,1 +1,1 @@
-"""What a long job needs around it: its processes, its checkpoints, its files and its memory."""
+"""What a long job needs around it: its processes, its checkpoints and its files."""

@@ -25,7 +25,6 @@ class Checkpoint:
         self._folder, self._path = folder, folder / _DESCRIPTION
         check_writable([self._path], [])
         self.description: dict[str, Any] = {}
-        self._resumes = False
         if self._path.exists():
             with reading(self._path, "the description of a fit"):
                 self.description = dict(json.loads(self._path.read_bytes()))
@@ -37,22 +36,23 @@ class Checkpoint:
                 f"{self._folder} holds the checkpoint of a fit that differs in {changed}; "
                 "delete it, or name another folder"
             )
-        self._resumes, self.description = bool(self.description), description
+        self.description = description
 
     def read(self, loop: str) -> dict[str, Any] | None:
-        if not self._resumes or not (path := self._folder / f"{loop}.pt").exists():
+        if not (path := self._folder / f"{loop}.pt").exists():
             return None
         with reading(path, "a checkpoint"):
-            return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+            state = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+            # Two fits that start on one empty folder cannot see each other, and both write there.
+            return state if state["fit"] == self.description else None
 
     def write(self, loop: str, state: dict[str, Any]) -> None:
         if not self._path.exists():
-            remove_checkpoint(self._folder)
             with replacing(self._path) as (draft,):
                 draft.write_text(json.dumps(self.description, indent=1), encoding="utf-8")
         remove_drafts(self._folder, ".pt")
         with replacing(self._folder / f"{loop}.pt") as (draft,), draft.open("wb") as file:
-            torch.save(state, file)
+            torch.save(state | {"fit": self.description}, file)
 
 
 def remove_checkpoint(folder: Path) -> None:

@@ -19,19 +19,26 @@ def describe(model: Module, task: Task, run: Run, options: dict[str, Any]) -> di
     name = name_of(model)
     # A lazy model has learnt its width if an earlier call was interrupted.
     names = inspect.signature(method_named(name).model).parameters.keys() - {"in_channels"}
+    arguments = {key: getattr(model, key, None) for key in sorted(names)}
     return {
         "the version of pyg-planetoid": __version__,
         "the method": name,
         "the recipe": run.recipe,
         "the seed": run.seed,
         "the device": run.device.type,
-        **{f"the model's '{key}'": _plain(getattr(model, key, None)) for key in sorted(names)},
+        **{_title(key, value): _plain(value) for key, value in arguments.items()},
         **{f"the option '{key}'": _plain(value) for key, value in options.items()},
         "the edges": _part(lambda: vars(task.edges).values()),
         "the features": _part(lambda: [task.raw_x]),
         "the training labels": _part(lambda: vars(task.train).values()),
         "the validation labels": _part(lambda: vars(task.val).values() if task.val else []),
     }
+
+
+def _title(argument: str, value: Any) -> str:
+    if isinstance(value, Module):
+        return f"the initial weights of '{argument}' (seed torch before you build it)"
+    return f"the model's '{argument}'"
 
 
 def _plain(value: Any) -> Any:

@@ -37,7 +37,7 @@ def undone_on_failure(model: Module) -> Iterator[None]:
 
 def _kept(tensor: Tensor) -> Tensor:
     """A copy of ``tensor``. That of a large one waits in a temporary file, if there is room."""
-    if tensor.nbytes >= _WORTH_A_FILE:
+    if tensor.layout == torch.strided and tensor.nbytes >= _WORTH_A_FILE:
         with suppress(OSError), TemporaryFile() as file:
             for block in tensor.reshape(-1).view(torch.uint8).split(2**26):
                 file.write(block.cpu().numpy().data)

@@ -108,9 +108,9 @@ class Task:
         """
         sizes: Counter[torch.device] = Counter()
         for tensor in model.parameters():
-            sizes[tensor.device] += 0 if is_lazy(tensor) else tensor.nbytes * 9 // 8
+            sizes[tensor.device] += _bytes_of(tensor) * 9 // 8
         for buffer in model.buffers():
-            sizes[buffer.device] += 0 if is_lazy(buffer) else buffer.nbytes
+            sizes[buffer.device] += _bytes_of(buffer)
         what = f"training {type(model).__name__} on {self.num_nodes:,} nodes"
         for device, size in sizes.items():
             check_memory(size, what, device)
@@ -122,3 +122,7 @@ class Task:
         if len(labels) == 0:
             raise ValueError(f"'{mask}' selects no node with a known label")
         return Labels(labels.index.to(self.device), labels.y.to(self.device))
+
+
+def _bytes_of(tensor: Tensor) -> int:
+    return 0 if is_lazy(tensor) or tensor.layout != torch.strided else tensor.nbytes

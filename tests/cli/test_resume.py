@@ -31,18 +31,17 @@ def test_a_killed_run_goes_on_and_ends_as_an_unbroken_one(cli, files, run, tmp_p
     assert not (tmp_path / "checkpoints").exists()
 
 
-def test_another_command_does_not_take_the_checkpoint(cli, files, tmp_path, monkeypatch):
+def test_another_command_neither_takes_nor_harms_the_checkpoint(cli, files, tmp_path, monkeypatch):
     def fail():
         raise OSError("the disk is full")
 
     arguments = ["train", *files.all, "--out", tmp_path, "--folds", 0, "--checkpoint-every", 0]
     processes.after_saves(5, fail, monkeypatch.setattr)
     assert "disk is full" in cli.error(*arguments)
-    (notes := tmp_path / "checkpoints/notes.txt").write_text("mine")
     result = cli(*arguments, "--seed", 1)
     assert result.exit_code == 0
     assert "Went on" not in result.output
-    assert list((tmp_path / "checkpoints").iterdir()) == [notes]
+    assert "Went on" in cli(*arguments).output
 
 
 def test_under_torchrun_one_process_speaks(files, run, tmp_path):

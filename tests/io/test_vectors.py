@@ -31,6 +31,11 @@ def test_word2vec_lines_may_end_in_a_space(tmp_path):
     assert read_vectors(tmp_path / "v.txt")[1].tolist() == [[1, 2], [3, 4]]
 
 
+def test_a_wrong_word2vec_header_loses_no_column(tmp_path):
+    (tmp_path / "v.txt").write_text("2 1\na 1 2\nb 3 4\n")
+    assert read_vectors(tmp_path / "v.txt")[1].tolist() == [[1, 2], [3, 4]]
+
+
 def test_gensim_loads_word2vec_text(tmp_path):
     models = pytest.importorskip("gensim.models")
     write_vectors(tmp_path / "v.txt", NAMES, VECTORS)

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from pyg_planetoid import PlanetoidI, build_model, fit
+from pyg_planetoid.runtime.checkpoint import Checkpoint
 from tests import processes
 from tests.graphs import assert_same_state, planted
 from tests.processes import run_job
@@ -102,6 +103,17 @@ def test_the_checkpoint_of_another_fit_is_refused_and_kept(change, part, tmp_pat
     with pytest.raises(ValueError, match=f"differs in {part};"):
         fit(build_model("planetoid-i", data), data, checkpoint=tmp_path, **options)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_fits_that_start_on_one_folder_do_not_swap_states(tmp_path):
+    (notes := tmp_path / "loop-3-best.pt").write_text("mine")
+    first, second = Checkpoint(tmp_path), Checkpoint(tmp_path)
+    for seed, checkpoint in enumerate((first, second)):
+        checkpoint.claim({"the seed": seed})
+        checkpoint.write("loop-1-training", {"done": seed})
+    assert first.read("loop-1-training") is None
+    assert second.read("loop-1-training")["done"] == 1
+    assert notes.exists()
 
 
 def test_test_labels_are_no_part_of_a_checkpoint(tmp_path):

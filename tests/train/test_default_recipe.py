@@ -134,6 +134,27 @@ def test_very_many_features_train_by_rows(device):
     assert accuracy(trained("planetoid-i", data.to(device), steps=40)[0], data) > 0.85
 
 
+def test_very_many_continuous_features(device):
+    data = planted(60, signal=1)
+    data.x = torch.randn(3, 33_000)[data.y] + torch.randn(60, 33_000)
+    assert accuracy(trained("planetoid-i", data.to(device), steps=10)[0], data) > 0.9
+
+
+def test_a_value_past_float32_is_refused():
+    data, model = planted(), PlanetoidI(60, 3)
+    data.x = data.x.double() * 1e300
+    with pytest.raises(ValueError, match="infinite"):
+        predict(model, data)
+
+
+def test_an_encoder_may_have_a_sparse_buffer():
+    data, encoder = planted(signal=1), torch.nn.Linear(60, 8)
+    encoder.register_buffer("pattern", torch.eye(3).to_sparse())
+    model = PlanetoidI(-1, 3, encoder=encoder)
+    fit(model, data, seed=0, steps=30)
+    assert accuracy(predict(model, data), data) > 0.9
+
+
 class Reader(torch.nn.Module):
     def __init__(self):
         super().__init__()

@@ -52,7 +52,7 @@ def _launch(
     unit: Tensor | None,
 ) -> None:
     width = dense.size(1)
-    lanes = min(triton.next_power_of_2(width), 64)
+    lanes = min(triton.next_power_of_2(max(width, 1)), 64)
     args = *csr, rows, dense, width, drop, _gain(drop), key, out, unit
     launch(_product, count * triton.cdiv(width, lanes), *args, block=1, num_warps=1, LANES=lanes)
 
