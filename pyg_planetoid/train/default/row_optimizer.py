@@ -27,9 +27,7 @@ class RowAdagrad:
     def step(self) -> None:
         """Descends the gradient, with weight decay on the rows in use."""
         grad: Any = self._weight.grad
-        if not grad.is_sparse:  # continuous columns use every row
-            grad = grad.to_sparse(1)
-        elif (grad._indices().diff() <= 0).any():  # mostly no row repeats, but torch cannot know
+        if (grad._indices().diff() <= 0).any():  # mostly no row repeats, but torch cannot know
             grad = grad.coalesce()
         rows, slope = grad._indices()[0], grad._values()
         values = self._weight.index_select(0, rows)

@@ -26,10 +26,11 @@ class Stepper:
         self._loss, self._parameters, self._ranks = loss, student.parameters, student.ranks
         self._device, self._encoder = student.model.device, student.encoder
         trained = set(student.parameters)
+        has_words = bool(student.model.scaler.scale.any())  # or else every row has a gradient
         wide = [
             layer.weight
             for layer in student.model.linear_layers()
-            if layer.sparse_grad and layer.weight in trained
+            if layer.sparse_grad and layer.weight in trained and has_words
         ]
         self._dense = [p for p in student.parameters if p not in set(wide)]
         foreign = set() if student.encoder is None else set(student.encoder.parameters())

@@ -13,6 +13,7 @@ from pyg_planetoid.train.default.teacher import Teacher
 
 #: The share of training after which the student is worth listening to.
 START = 0.3
+_BALANCE = Readout(evidence=1.0)
 _SHARPEN = 4.0  # the power on the teacher's probabilities
 
 
@@ -20,7 +21,7 @@ class Targets:
     """The student's own predictions, smoothed by the teacher and sharpened.
 
     A student that learns from itself leans further to one class in every round, and on a large
-    graph ends with that class alone. Once a lean shows, it is taken out of all later rounds.
+    graph ends with that class alone. So where a lean shows, the classes are balanced.
     """
 
     def __init__(self, student: Student, teacher: Teacher, referee: Referee | None) -> None:
@@ -55,7 +56,12 @@ class Targets:
 
     def _balanced(self, logits: Tensor) -> Tensor:
         readouts, referee = Readouts(logits, self._teacher.labels, {}), self._referee
-        if not self._state["leans"]:
-            better = readouts.choose(referee, errors=1) if referee else readouts.against_collapse()
-            self._state["leans"] = better is not None
-        return readouts.apply(Readout(evidence=1.0)) if self._state["leans"] else logits
+        leans = self._state["leans"]
+        if referee:  # the labels' shares may not be the graph's, so it takes clear evidence
+            nodes = referee.labels.index
+            marks = [referee.marks(readouts.apply(way, nodes)) for way in (None, _BALANCE)]
+            leans = bool(referee.pick(marks, favourite=int(leans)))
+        else:
+            leans = leans or readouts.against_collapse() is not None
+        self._state["leans"] = leans
+        return readouts.apply(_BALANCE if leans else None)
