@@ -17,6 +17,7 @@ from pyg_planetoid.runtime.ranks import Ranks
 from pyg_planetoid.sampler.graph import Graph
 
 _BLOCK = 2**18  # rows
+_WORTH_SHARING = 4  # hops; fewer cost less than sending their result
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ class GraphSmoother:
                 total.add_(reached, alpha=weight)
             return total
 
-        return self.ranks.by_columns(summed, x)
+        return summed(x) if smoothing.hops < _WORTH_SHARING else self.ranks.by_columns(summed, x)
 
     def hops(self, x: Tensor) -> Iterator[Tensor]:
         """``x`` after 0, 1, 2, ... hops."""

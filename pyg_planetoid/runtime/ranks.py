@@ -82,9 +82,11 @@ class Ranks:
         """``work(x)``, for work that treats each column on its own. Each rank does some."""
         if self.size == 1:
             return work(x)
-        part = work(x.tensor_split(self.size, dim=1)[self.rank].contiguous())
-        (whole,) = self.concat(part.movedim(-1, 0))
-        return whole.movedim(0, -1).contiguous()
+        shares = x.tensor_split(self.size, dim=1)
+        own = work(shares[self.rank].contiguous())
+        parts = [own.new_empty(*own.shape[:-1], share.size(1)) for share in shares]
+        parts[self.rank] = own
+        return torch.cat([self.broadcast(part, rank) for rank, part in enumerate(parts)], dim=-1)
 
     def average(self, tensors: Sequence[Tensor]) -> None:
         """Overwrites dense ``tensors`` with their means over all ranks, in one message."""

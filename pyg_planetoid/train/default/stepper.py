@@ -43,7 +43,8 @@ class Stepper:
         waits = wide or student.encoder is not None or isinstance(student.inputs, StreamedFeatures)
         self._replays = student.nodes.is_cuda and not waits
         self._adam = torch.optim.Adam(groups, lr, _BETAS, fused=True, capturable=self._replays)
-        self._by_rows = [RowAdagrad(weight, lr, decay) for weight in wide]
+        # A rank sees only its share of a row's batches, and the mean of all ranks has less noise.
+        self._by_rows = [RowAdagrad(weight, lr * self._ranks.size**0.5, decay) for weight in wide]
         self._optimizers: list[Any] = [self._adam, *self._by_rows]
         self._taken = 0
         self._graph: torch.cuda.CUDAGraph | None = None
