@@ -8,6 +8,7 @@ from benchmarks import datasets
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "cuda: needs an NVIDIA GPU")
+    config.addinivalue_line("markers", "xdist_group: shares a slow fixture, so runs in one worker")
 
 
 def pytest_runtest_setup(item):
