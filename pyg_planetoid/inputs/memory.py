@@ -33,7 +33,7 @@ def check_memory(num_bytes: int, what: str, device: torch.device | None = None) 
     """
     if num_bytes <= _ALWAYS_FITS:
         return
-    device = device or torch.get_default_device()
+    device = device or torch.empty(0).device  # torch 2.7's get_default_device misses a `with`
     if device.type != "meta" and num_bytes > (total := total_memory(device)):
         place = device if device.type == "cuda" else "this machine"
         raise ValueError(

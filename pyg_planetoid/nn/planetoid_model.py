@@ -106,8 +106,10 @@ class PlanetoidModel(torch.nn.Module):
 
     def prepare(self, x: Tensor | None, *, fit: bool = False) -> Any:
         """Scales ``x``, after learning the scales from it if ``fit`` is set."""
-        if isinstance(x, Features | StreamedFeatures):
-            return x if isinstance(x, Features) else x.whole()
+        if isinstance(x, Features):
+            return x
+        if isinstance(x, StreamedFeatures):
+            return x.whole()
         if x is None:
             raise ValueError(f"{type(self).__name__} needs the features 'x'; PlanetoidG needs none")
         return learn_features(self.scaler, x) if fit else self.scaler(x)
