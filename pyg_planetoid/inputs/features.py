@@ -82,17 +82,19 @@ def entries_of(rowptr: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
     return offsets, entries.add_(torch.arange(len(entries), device=entries.device))
 
 
-def row_blocks(x: Tensor) -> Iterator[Tensor]:
-    """A matrix from :func:`check_features` in float32, a run of rows at a time."""
+def row_blocks(x: Tensor) -> Iterator[tuple[slice, Tensor]]:
+    """Runs of rows, and what a matrix from :func:`check_features` holds in them, in float32."""
     size = max(BLOCK_VALUES * len(x) // max(stored_values(x), 1), 1)
     if size >= len(x):
-        yield x.float()
-    elif x.layout == torch.strided:
-        yield from (block.float() for block in x.split(size))
-    else:
-        for first in range(0, len(x), size):
+        yield slice(None), x.float()
+        return
+    for first in range(0, len(x), size):
+        rows = slice(first, first + size)
+        if x.layout == torch.strided:
+            yield rows, x[rows].float()
+        else:
             rowptr = x.crow_indices()[first : first + size + 1].long()
-            yield _csr(x, rowptr - rowptr[0], slice(int(rowptr[0]), int(rowptr[-1])))
+            yield rows, _csr(x, rowptr - rowptr[0], slice(int(rowptr[0]), int(rowptr[-1])))
 
 
 def _csr(x: Tensor, rowptr: Tensor, entries: Tensor | slice) -> Tensor:

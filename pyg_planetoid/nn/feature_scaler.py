@@ -191,7 +191,7 @@ def _count(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Which rows hold anything; and each column's number of entries, and their summed size."""
     counts = torch.zeros(x.size(1), dtype=torch.long, device=kernel_device(x.device))
     sizes, filled = torch.zeros_like(counts, dtype=torch.float64), []
-    for block in row_blocks(x):
+    for _, block in row_blocks(x):
         entries = SparseRows.of(check_finite(block))
         col = entries.col.long()
         counts.index_add_(0, col, entries.value.ne(0).long())
@@ -204,10 +204,9 @@ def _moments(x: Tensor, columns: Tensor, filled: Tensor) -> tuple[Tensor, Tensor
     """The mean and the standard deviation of ``columns`` over the ``filled`` rows."""
     # Sums are taken around one of the rows, so that a large mean does not swallow the variance.
     sums = torch.zeros(2, len(columns), dtype=torch.float64, device=filled.device)
-    origin, first = None, 0
-    for block in row_blocks(x) if len(columns) else ():
-        rows, first = filled[first : first + len(block)], first + len(block)
-        numbers = _take_columns(block, columns.to(x.device)).to(rows.device)[rows].double()
+    origin = None
+    for rows, block in row_blocks(x) if len(columns) else ():
+        numbers = _take_columns(block, columns.to(x.device)).to(sums.device)[filled[rows]].double()
         if len(numbers):
             origin = numbers[0].clone() if origin is None else origin
             sums += torch.stack([numbers.sub_(origin).sum(dim=0), numbers.square_().sum(dim=0)])

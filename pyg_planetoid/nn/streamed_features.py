@@ -42,9 +42,7 @@ class StreamedFeatures:
 
     def blocks(self) -> Iterator[tuple[slice, Features]]:
         """All rows, a run at a time."""
-        first = 0
-        for block in row_blocks(self.x):
-            rows, first = slice(first, first + len(block)), first + len(block)
+        for rows, block in row_blocks(self.x):
             yield rows, self.scaler.compressed(block.to(self.scaler.device))
 
     def whole(self) -> Features:
