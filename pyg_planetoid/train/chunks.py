@@ -24,18 +24,18 @@ def in_chunks(
     The result is on the device of ``rows``, or in ``out``. ``ranks`` share the chunks.
     """
     size = _ROWS if getattr(model, "encoder", None) is None else _ENCODER_ROWS
-    was_training = model.training
+    ranks, was_training = ranks or Ranks(), model.training
     model.eval()
-    if out is None:
-        first = rows_to(rows if len(rows) <= size else rows[:1]).to(rows.device)
-        if len(rows) <= size:
-            model.train(was_training)
-            return first
-        out = first.new_empty(len(rows), *first.shape[1:])
-    ranks = ranks or Ranks()
-    for share in ranks.shares(len(rows)):
-        for chunk, part in zip(rows[share].split(size), out[share].split(size), strict=True):
-            if len(chunk):
-                part.copy_(rows_to(chunk))
-    model.train(was_training)
-    return ranks.complete(out)
+    try:
+        if out is None and len(rows) <= size:
+            return rows_to(rows).to(rows.device)
+        if out is None:
+            like = rows_to(rows[:1])
+            out = like.new_empty(len(rows), *like.shape[1:], device=rows.device)
+        for share in ranks.shares(len(rows)):
+            for chunk, part in zip(rows[share].split(size), out[share].split(size), strict=True):
+                if len(chunk):
+                    part.copy_(rows_to(chunk))
+        return ranks.complete(out)
+    finally:
+        model.train(was_training)
