@@ -3,8 +3,10 @@
 import csv
 import os
 import platform
+import re
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import mean, median, pstdev
 from typing import Any
@@ -27,6 +29,14 @@ def median_time(work: Callable[[], Any], repeats: int = 5) -> float:
     """The median of ``repeats`` calls, after one that warms up."""
     work()
     return median(timed(work) for _ in range(repeats))
+
+
+def peak_memory(pid: int) -> float | None:
+    """The most MB that a process has held; ``None`` once it has ended."""
+    with suppress(OSError):
+        if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
+            return int(found[1]) * 1024 / 1e6
+    return None
 
 
 def percent(values: Sequence[float]) -> str:

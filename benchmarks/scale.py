@@ -21,7 +21,7 @@ import torch
 from torch_geometric.data import Data
 
 from benchmarks import datasets, mentions
-from benchmarks.harness import report
+from benchmarks.harness import peak_memory, report
 from pyg_planetoid import build_model, fit, predict, recall_at_k
 from pyg_planetoid.train.method import METHODS
 from pyg_planetoid.train.metrics import score
@@ -39,7 +39,7 @@ def run(name: str, path: str) -> dict[str, Any]:
     model = build_model(name, data)
     curve = [value for _, value in fit(model, data, seed=0).curves.get("val_score", [])]
     probabilities = predict(model, data)
-    result = {"seconds": time.perf_counter() - started, "GB": _peak() / 1e6}
+    result = {"seconds": time.perf_counter() - started, "GB": peak_memory(os.getpid()) / 1e3}
     result["accuracy"] = float(score(probabilities[data.test_mask], data.y[data.test_mask]))
     if "extraction" in data:
         result["recall at k"] = recall_at_k(probabilities, **data.extraction)
@@ -88,11 +88,6 @@ def ranks(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, Any]]
 def arxiv(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, Any]]:
     for name in methods or ["planetoid-g"]:
         yield {"method": name} | graphs.run(name, "arxiv")
-
-
-def _peak() -> float:
-    """In kB. getrusage would also count the peak of the process that started this one."""
-    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1.024
 
 
 def _compared(other: dict[str, Any], name: str, own: dict[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import gc
 import multiprocessing
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -11,7 +10,6 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -21,7 +19,7 @@ from typing import Any
 import torch
 
 import pyg_planetoid
-from benchmarks.harness import timed
+from benchmarks.harness import peak_memory, timed
 from benchmarks.overview import inputs
 from benchmarks.overview.case import Command, Side
 
@@ -88,7 +86,7 @@ def _in_child(work: Callable[..., Outcome], *arguments: Any) -> Outcome:
     sender.close()
     peak = None
     while not receiver.poll(POLL):
-        peak = _peak(child.pid) or peak
+        peak = peak_memory(child.pid) or peak
     try:
         return receiver.recv()
     except EOFError:
@@ -127,7 +125,7 @@ def _run_job(side: Callable, name: str, folder: Path, limit: float) -> Outcome:
     result = job.run()
     first = time.perf_counter() - started
     signal.setitimer(signal.ITIMER_REAL, 0)
-    peak, times = _peak(os.getpid()), []
+    peak, times = peak_memory(os.getpid()), []
     accuracy = job.score and job.score(result)
     del result
     while first < WARM_UP_BELOW and sum(times) < REPEAT_FOR and len(times) < 1000:
@@ -142,7 +140,7 @@ def _run_command(command: Command, folder: Path, limit: float) -> Outcome:
         line, started, peak = [sys.executable, *command.line.split()], time.perf_counter(), None
         with subprocess.Popen(line, cwd=folder, env=environment, stdout=log, stderr=log) as child:
             while child.poll() is None:
-                peak = _peak(child.pid) or peak
+                peak = peak_memory(child.pid) or peak
                 if time.perf_counter() - started > limit:
                     child.kill()
                     return Outcome(peak=peak, stopped=True)
@@ -153,14 +151,6 @@ def _run_command(command: Command, folder: Path, limit: float) -> Outcome:
     if child.returncode:
         return Outcome(problem="missing" if "ModuleNotFound" in last else f"failed: {last:.200}")
     return Outcome(seconds, peak, command.score and command.score(folder))
-
-
-def _peak(pid: int) -> float | None:
-    """The most MB that a process has held; ``None`` once it has ended."""
-    with suppress(OSError):
-        if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
-            return int(found[1]) * 1024 / 1e6
-    return None
 
 
 def _last_compiled() -> float:
