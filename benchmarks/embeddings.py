@@ -18,10 +18,10 @@ from torch_geometric.utils import to_undirected
 from benchmarks import datasets
 from benchmarks.harness import percent, report
 from pyg_planetoid import DeepWalk, RandomWalker, build_model, fit, predict
-from pyg_planetoid.inputs.labels import read_labels
-from pyg_planetoid.train.linear import select_linear
-from pyg_planetoid.train.methods.graph_emb import PENALTIES
-from pyg_planetoid.train.metrics import score
+from pyg_planetoid.data.labels import read_labels
+from pyg_planetoid.embeddings.fit_graph_emb import PENALTIES
+from pyg_planetoid.selection.linear import select_linear
+from pyg_planetoid.selection.metrics import score
 
 # gensim's walks a node and their length: node2vec's usual 10 of 80, or less on larger graphs.
 GENSIM_WALKS = {"blogcatalog": (10, 80), "nell.0.1": (10, 20), "arxiv": (5, 20)}

@@ -18,7 +18,7 @@ import torch
 from benchmarks import datasets, harness
 from benchmarks.datasets import CITATION, NELL
 from pyg_planetoid import build_model, fit, predict
-from pyg_planetoid.train.metrics import score
+from pyg_planetoid.selection.metrics import score
 
 GRAPHS = (*CITATION, *NELL)
 UNSEEN = "planetoid-i-unseen"

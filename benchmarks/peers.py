@@ -12,7 +12,7 @@ from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.typing import WITH_TORCH_SPARSE, SparseTensor
 from torch_geometric.utils import is_sparse, to_torch_csr_tensor, to_undirected
 
-from pyg_planetoid.train.metrics import score
+from pyg_planetoid.selection.metrics import score
 
 
 class SparseInput(Linear):

@@ -17,7 +17,7 @@ from torch_geometric.data import Data
 from benchmarks.datasets import CITATION, load
 from benchmarks.harness import RESULTS, report
 from benchmarks.recipe_accuracy import ours, runs
-from pyg_planetoid.train.metrics import score
+from pyg_planetoid.selection.metrics import score
 
 PARTS: dict[str, dict[str, Any]] = {
     "the whole recipe": {},

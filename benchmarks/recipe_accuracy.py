@@ -16,7 +16,7 @@ from benchmarks import peers
 from benchmarks.datasets import CITATION, NELL, load
 from benchmarks.harness import percent, report
 from pyg_planetoid import build_model, fit, predict
-from pyg_planetoid.train.metrics import calibration_error, score
+from pyg_planetoid.selection.metrics import calibration_error, score
 
 Row = dict[str, Any]
 

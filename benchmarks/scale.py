@@ -23,8 +23,8 @@ from torch_geometric.data import Data
 from benchmarks import datasets, mentions
 from benchmarks.harness import peak_memory, report
 from pyg_planetoid import build_model, fit, predict, recall_at_k
+from pyg_planetoid.selection.metrics import score
 from pyg_planetoid.train.method import METHODS
-from pyg_planetoid.train.metrics import score
 
 PLANETOID = ["planetoid-t", "planetoid-i", "planetoid-g"]
 SHARED_NODES = 1_000_000

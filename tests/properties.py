@@ -11,7 +11,7 @@ from torch.testing import assert_close
 from torch_geometric.data import Data
 
 import pyg_planetoid as pp
-from pyg_planetoid.inputs.edges import read_edges
+from pyg_planetoid.data.edges import read_edges
 from pyg_planetoid.kernels import cpu
 from pyg_planetoid.kernels.cpu.threads import jit, parallel_for
 from pyg_planetoid.sampler import compress

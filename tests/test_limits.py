@@ -11,11 +11,11 @@ from torch_geometric.data import Data
 import pyg_planetoid as pp
 from pyg_planetoid import build_model, fit, predict
 from pyg_planetoid.cli.main import main
-from pyg_planetoid.inputs import memory
-from pyg_planetoid.inputs.edges import check_edges
+from pyg_planetoid.data import memory
+from pyg_planetoid.data.edges import check_edges
+from pyg_planetoid.data.task import Task
 from pyg_planetoid.sampler import compress, walker
 from pyg_planetoid.train.method import EMBEDDINGS, METHODS, method_named
-from pyg_planetoid.train.task import Task
 from tests.graphs import planted
 
 SIZES = r"would take at least [\d.,]+ .?B of memory, (but|where) .* has 4\.0 GB"

@@ -66,7 +66,7 @@ def logistic_regression(data: Data) -> Job:
     from scipy.sparse import csr_matrix
     from sklearn.linear_model import LogisticRegression
 
-    from pyg_planetoid.train.linear import L2_GRID
+    from pyg_planetoid.selection.linear import L2_GRID
 
     rows, y = data.x.to_sparse_csr(), data.y.numpy()
     x = csr_matrix((rows.values(), rows.col_indices(), rows.crow_indices()), rows.shape)

@@ -7,8 +7,8 @@ from typing import Any
 from torch_geometric.data import Data
 
 from pyg_planetoid import __version__
+from pyg_planetoid.data.fingerprint import digest
 from pyg_planetoid.runtime.checkpoint import remove_checkpoint
-from pyg_planetoid.sampler.fingerprint import digest
 
 _FOLDER = "checkpoints"
 

@@ -16,10 +16,10 @@ from pyg_planetoid.cli.trials import (
     split_labels,
     too_few_note,
 )
-from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.data.labels import Labels
 from pyg_planetoid.io.spreadsheet import write_csv
-from pyg_planetoid.report.scores import ENOUGH_LABELS
 from pyg_planetoid.runtime.paths import check_writable, replacing
+from pyg_planetoid.selection.scores import ENOUGH_LABELS
 from pyg_planetoid.train.method import METHODS
 
 

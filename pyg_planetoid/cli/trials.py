@@ -10,11 +10,11 @@ from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.utils import index_to_mask
 
-from pyg_planetoid.inputs.labels import Labels, select_labels
-from pyg_planetoid.inputs.numbers import check_seed
+from pyg_planetoid.data.labels import Labels, select_labels
+from pyg_planetoid.data.numbers import check_seed
 from pyg_planetoid.report.result import HeldOut
-from pyg_planetoid.report.scores import ENOUGH_LABELS
 from pyg_planetoid.runtime.run import History
+from pyg_planetoid.selection.scores import ENOUGH_LABELS
 from pyg_planetoid.train.api import build_model, fit, predict
 from pyg_planetoid.train.method import method_named
 

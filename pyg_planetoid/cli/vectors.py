@@ -10,10 +10,10 @@ from torch import Tensor
 
 from pyg_planetoid.cli.console import Console
 from pyg_planetoid.cli.source import open_device, open_graph, open_model, tensors_on
+from pyg_planetoid.embeddings.nearest import nearest_neighbors
 from pyg_planetoid.io.read_graph import read_features
 from pyg_planetoid.io.table import preview, warn
 from pyg_planetoid.io.vectors import as_word, format_of, read_vectors, write_vectors
-from pyg_planetoid.nn.nearest import nearest_neighbors
 from pyg_planetoid.runtime.paths import check_writable
 from pyg_planetoid.train.api import build_model, fit
 from pyg_planetoid.train.method import method_named, name_of

@@ -9,10 +9,10 @@ import torch
 from torch_geometric.data import Data
 from torch_geometric.utils import index_to_mask
 
-from pyg_planetoid.inputs.edges import check_edges
-from pyg_planetoid.inputs.features import as_features
-from pyg_planetoid.inputs.labels import select_labels
-from pyg_planetoid.inputs.memory import check_memory
+from pyg_planetoid.data.edges import check_edges
+from pyg_planetoid.data.features import as_features
+from pyg_planetoid.data.labels import select_labels
+from pyg_planetoid.data.memory import check_memory
 from pyg_planetoid.io.edge_list import EdgeList
 from pyg_planetoid.runtime.paths import reading
 

@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 from torch_geometric.data import Data
 
-from pyg_planetoid.inputs.numbers import check_count, check_seed
+from pyg_planetoid.data.fingerprint import Fingerprint
+from pyg_planetoid.data.numbers import check_count, check_seed
 from pyg_planetoid.sampler.context import Context, ContextSampler, split_batches
-from pyg_planetoid.sampler.fingerprint import Fingerprint
 from pyg_planetoid.sampler.seeds import derive_seed
 from pyg_planetoid.transforms.context_sampler import PlanetoidContextSampler
 

@@ -1,1 +1,1 @@
-"""Models, one to a file, with their layers and losses."""
+"""Layers and solvers that several methods share."""

@@ -8,9 +8,9 @@ from torch.nn import Parameter
 from torch.nn import functional as F
 from torch.nn.parameter import UninitializedParameter, is_lazy
 
-from pyg_planetoid.inputs.memory import check_memory
-from pyg_planetoid.inputs.numbers import check_count
-from pyg_planetoid.nn.feature_scaler import Features, drop
+from pyg_planetoid.data.feature_scaler import Features, drop
+from pyg_planetoid.data.memory import check_memory
+from pyg_planetoid.data.numbers import check_count
 
 # Up to this many features, a dense gradient is cheaper than finding the rows that a batch uses.
 _MAX_DENSE_ROWS = 2**15

@@ -4,11 +4,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pyg_planetoid.inputs.labels import Labels
-from pyg_planetoid.inputs.memory import check_memory
-from pyg_planetoid.inputs.numbers import check_positive
-from pyg_planetoid.nn.feature_scaler import Features
-from pyg_planetoid.nn.sparse_rows import SparseRows
+from pyg_planetoid.data.feature_scaler import Features
+from pyg_planetoid.data.labels import Labels
+from pyg_planetoid.data.memory import check_memory
+from pyg_planetoid.data.numbers import check_positive
+from pyg_planetoid.data.sparse_rows import SparseRows
 
 Matrix = Tensor | Features
 

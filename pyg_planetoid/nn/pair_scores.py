@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 
-from pyg_planetoid.inputs.edges import check_node_ids
+from pyg_planetoid.data.edges import check_node_ids
 from pyg_planetoid.kernels import kernel
 
 

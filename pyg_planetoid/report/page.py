@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from pyg_planetoid import __version__
-from pyg_planetoid.inputs.edges import read_edges
+from pyg_planetoid.data.edges import read_edges
 from pyg_planetoid.report.palette import class_colors
 from pyg_planetoid.report.projection import project
 from pyg_planetoid.report.result import Result, name_labels

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from pyg_planetoid.report.palette import class_colors
 from pyg_planetoid.report.projection import project
-from pyg_planetoid.report.scores import score_predictions
 from pyg_planetoid.runtime.run import History
+from pyg_planetoid.selection.scores import score_predictions
 
 Names = Sequence[str] | None
 

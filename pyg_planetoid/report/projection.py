@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from pyg_planetoid.nn.nearest import nearest_neighbors
+from pyg_planetoid.embeddings.nearest import nearest_neighbors
 
 LANDMARKS = 3000
 NEIGHBORS = 12

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from pyg_planetoid.inputs.labels import Labels
-from pyg_planetoid.report.scores import Scores, decide, score_predictions
+from pyg_planetoid.data.labels import Labels
 from pyg_planetoid.runtime.run import History
+from pyg_planetoid.selection.scores import Scores, decide, score_predictions
 
 
 @dataclass(frozen=True)

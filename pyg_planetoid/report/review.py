@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from pyg_planetoid.inputs.edges import Edges
-from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.data.edges import Edges
+from pyg_planetoid.data.labels import Labels
 
 # Neighbours agree with each other too much to count as more than a few witnesses.
 MAX_WITNESSES = 3

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch import distributed as dist
 
-from pyg_planetoid.inputs.numbers import check_seed
+from pyg_planetoid.data.numbers import check_seed
 
 # Neighbouring rows often cost alike, so each rank takes several blocks from all over a table.
 _BLOCKS = 8

@@ -9,8 +9,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from pyg_planetoid.inputs.edges import Edges
-from pyg_planetoid.inputs.memory import check_memory
+from pyg_planetoid.data.edges import Edges
+from pyg_planetoid.data.memory import check_memory
 from pyg_planetoid.kernels import kernel, kernel_device
 
 #: A graph with more edges than this has int64 offsets.

@@ -5,9 +5,9 @@ from typing import TypedDict
 import torch
 from torch import Tensor
 
-from pyg_planetoid.inputs.labels import Labels
-from pyg_planetoid.inputs.memory import check_memory
-from pyg_planetoid.inputs.numbers import check_count, check_ratio
+from pyg_planetoid.data.labels import Labels
+from pyg_planetoid.data.memory import check_memory
+from pyg_planetoid.data.numbers import check_count, check_ratio
 from pyg_planetoid.kernels import kernel
 from pyg_planetoid.kernels.tables import PairRule
 from pyg_planetoid.sampler.label_groups import label_tables

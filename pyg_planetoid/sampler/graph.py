@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from pyg_planetoid.inputs.edges import Edges
+from pyg_planetoid.data.edges import Edges
 from pyg_planetoid.sampler.compress import compress_edges
 
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.data.labels import Labels
 from pyg_planetoid.kernels.tables import LabelTables
 
 _WORD_BITS = 63

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from pyg_planetoid.inputs.memory import check_memory
+from pyg_planetoid.data.memory import check_memory
 from pyg_planetoid.kernels import kernel
 from pyg_planetoid.kernels.tables import NEARBY_MASS, NearbyTables
 from pyg_planetoid.sampler.graph import Graph

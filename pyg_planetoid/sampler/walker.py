@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pyg_planetoid.inputs.edges import Edges, check_edges, check_node_ids
-from pyg_planetoid.inputs.memory import check_limit, check_memory
-from pyg_planetoid.inputs.numbers import check_count, check_positive, check_seed
+from pyg_planetoid.data.edges import Edges, check_edges, check_node_ids
+from pyg_planetoid.data.memory import check_limit, check_memory
+from pyg_planetoid.data.numbers import check_count, check_positive, check_seed
 from pyg_planetoid.kernels import kernel, kernel_device
 from pyg_planetoid.kernels.tables import WalkTables
 from pyg_planetoid.sampler.graph import Graph

@@ -1,1 +1,1 @@
-"""Building, fitting and scoring models."""
+"""``build_model``, ``fit`` and ``predict``: one way to run every method."""

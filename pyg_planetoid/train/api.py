@@ -8,15 +8,15 @@ from torch import Tensor
 from torch.nn import Module
 from torch_geometric.data import Data
 
-from pyg_planetoid.inputs.labels import check_scores
-from pyg_planetoid.inputs.numbers import check_positive
+from pyg_planetoid.data.labels import check_scores
+from pyg_planetoid.data.numbers import check_positive
+from pyg_planetoid.data.task import Task
 from pyg_planetoid.runtime.paths import PathLike
 from pyg_planetoid.runtime.ranks import Ranks, forked_generators
 from pyg_planetoid.runtime.run import History, Run
 from pyg_planetoid.train.isolation import in_float32, undone_on_failure
 from pyg_planetoid.train.method import CHECKPOINT_EVERY, RECIPES, method_named, name_of
 from pyg_planetoid.train.setup import agree, layers_device, open_checkpoint, settle_seed
-from pyg_planetoid.train.task import Task
 
 
 @torch.inference_mode(False)

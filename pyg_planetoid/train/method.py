@@ -5,28 +5,28 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-# name: (module in train.methods, name of the model's class). The modules are imported on first
+# name: (module, name of the model's class). The modules are imported on first
 # use. This file imports no torch, so that the command line can list the names at once.
 METHODS = {
-    "planetoid-t": ("planetoid", "PlanetoidT"),
-    "planetoid-i": ("planetoid", "PlanetoidI"),
-    "planetoid-g": ("planetoid", "PlanetoidG"),
-    "feat": ("feat", "Feat"),
-    "manireg": ("manireg", "ManiReg"),
-    "semiemb": ("semiemb", "SemiEmb"),
-    "tsvm": ("tsvm", "TSVM"),
-    "graph-emb": ("graph_emb", "GraphEmb"),
-    "graph-glove": ("graph_emb", "GloVeEmb"),
-    "relational": ("relational", "RelationalClassifier"),
-    "ica": ("ica", "IterativeClassifier"),
-    "belief-prop": ("belief_prop", "BeliefPropagation"),
-    "diel": ("diel", "DIEL"),
+    "planetoid-t": ("planetoid.method", "PlanetoidT"),
+    "planetoid-i": ("planetoid.method", "PlanetoidI"),
+    "planetoid-g": ("planetoid.method", "PlanetoidG"),
+    "feat": ("baselines.fit_feat", "Feat"),
+    "manireg": ("baselines.fit_manireg", "ManiReg"),
+    "semiemb": ("baselines.fit_semiemb", "SemiEmb"),
+    "tsvm": ("baselines.fit_tsvm", "TSVM"),
+    "graph-emb": ("embeddings.fit_graph_emb", "GraphEmb"),
+    "graph-glove": ("embeddings.fit_graph_emb", "GloVeEmb"),
+    "relational": ("collective.fit_relational", "RelationalClassifier"),
+    "ica": ("collective.fit_ica", "IterativeClassifier"),
+    "belief-prop": ("collective.fit_belief_prop", "BeliefPropagation"),
+    "diel": ("baselines.fit_diel", "DIEL"),
 }
 
 # Models that learn vectors and no labels.
 EMBEDDINGS = {
-    "deepwalk": ("deep_walk", "DeepWalk"),
-    "glove": ("graph_glove", "GraphGloVe"),
+    "deepwalk": ("embeddings.fit_deep_walk", "DeepWalk"),
+    "glove": ("embeddings.fit_graph_glove", "GraphGloVe"),
 }
 
 RECIPES = ("default", "paper")
@@ -65,7 +65,7 @@ def method_named(name: str) -> Method:
     known = METHODS | EMBEDDINGS
     if name not in known:
         raise ValueError(f"unknown method {name!r}; choose one of {', '.join(known)}")
-    return import_module(f"pyg_planetoid.train.methods.{known[name][0]}").PROVIDES[name]
+    return import_module(f"pyg_planetoid.{known[name][0]}").PROVIDES[name]
 
 
 def name_of(model: object) -> str:

@@ -7,13 +7,13 @@ import torch
 from torch.nn import Module
 from torch.nn.parameter import is_lazy
 
-from pyg_planetoid.inputs.numbers import check_seed
+from pyg_planetoid.data.numbers import check_seed
+from pyg_planetoid.data.task import Task
 from pyg_planetoid.runtime.checkpoint import Checkpoint, differences
 from pyg_planetoid.runtime.paths import PathLike
 from pyg_planetoid.runtime.ranks import Ranks
 from pyg_planetoid.runtime.run import Run
-from pyg_planetoid.train.identity import describe
-from pyg_planetoid.train.task import Task
+from pyg_planetoid.train.description import describe
 
 
 def layers_device(device: torch.device | str | None, task: Task, may_differ: bool) -> torch.device:

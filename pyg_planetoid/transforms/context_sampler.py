@@ -6,12 +6,12 @@ from torch.utils.data import get_worker_info
 from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
-from pyg_planetoid.inputs.edges import graph_of, read_edges
-from pyg_planetoid.inputs.labels import read_labels
-from pyg_planetoid.inputs.memory import check_memory
-from pyg_planetoid.inputs.numbers import check_count, check_positive, check_seed
+from pyg_planetoid.data.edges import graph_of, read_edges
+from pyg_planetoid.data.fingerprint import Fingerprint
+from pyg_planetoid.data.labels import read_labels
+from pyg_planetoid.data.memory import check_memory
+from pyg_planetoid.data.numbers import check_count, check_positive, check_seed
 from pyg_planetoid.sampler.context import ContextSampler, check_pairs, pair_rule
-from pyg_planetoid.sampler.fingerprint import Fingerprint
 from pyg_planetoid.sampler.seeds import derive_seed
 from pyg_planetoid.sampler.walker import RandomWalker
 

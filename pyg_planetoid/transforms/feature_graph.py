@@ -9,13 +9,13 @@ from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 from torch_geometric.utils import coalesce, to_undirected
 
-from pyg_planetoid.inputs.edges import check_data
-from pyg_planetoid.inputs.features import as_features, check_finite
-from pyg_planetoid.inputs.numbers import check_count
+from pyg_planetoid.data.edges import check_data
+from pyg_planetoid.data.feature_scaler import FeatureScaler
+from pyg_planetoid.data.features import as_features, check_finite
+from pyg_planetoid.data.numbers import check_count
+from pyg_planetoid.data.sparse_rows import SparseRows
+from pyg_planetoid.embeddings.nearest import nearest_neighbors
 from pyg_planetoid.kernels import kernel
-from pyg_planetoid.nn.feature_scaler import FeatureScaler
-from pyg_planetoid.nn.nearest import nearest_neighbors
-from pyg_planetoid.nn.sparse_rows import SparseRows
 
 METRICS = (None, "cosine", "euclidean")
 #: Up to this many columns, scikit-learn searches with a tree.

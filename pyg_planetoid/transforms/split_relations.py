@@ -8,8 +8,8 @@ from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 from torch_geometric.utils import to_undirected
 
-from pyg_planetoid.inputs.edges import check_data, check_edges, check_num_nodes
-from pyg_planetoid.inputs.numbers import check_count
+from pyg_planetoid.data.edges import check_data, check_edges, check_num_nodes
+from pyg_planetoid.data.numbers import check_count
 
 
 class SplitRelations(BaseTransform):

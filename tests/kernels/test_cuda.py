@@ -5,7 +5,7 @@ import contextlib
 import pytest
 import torch
 
-from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.data.labels import Labels
 from pyg_planetoid.sampler import compress
 from pyg_planetoid.sampler.context import ContextSampler
 from pyg_planetoid.sampler.walker import RandomWalker

@@ -2,7 +2,7 @@ import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 
-from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.data.labels import Labels
 from pyg_planetoid.nn.linear import fit_linear
 from tests.graphs import planted
 

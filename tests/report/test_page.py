@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from pyg_planetoid import History
-from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.data.labels import Labels
 from pyg_planetoid.report import page as report
 from pyg_planetoid.report.result import HeldOut, Result
 from tests.graphs import planted

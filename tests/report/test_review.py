@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from pyg_planetoid.inputs.edges import read_edges
-from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.data.edges import read_edges
+from pyg_planetoid.data.labels import Labels
 from pyg_planetoid.report.review import doubted, least_certain, second_opinion
 from tests.graphs import planted
 

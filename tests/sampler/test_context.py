@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from pyg_planetoid import RandomWalker
-from pyg_planetoid.inputs.labels import Labels
+from pyg_planetoid.data.labels import Labels
 from pyg_planetoid.sampler.context import ContextSampler
 from tests.kernels.runtime import threads
 from tests.sampler.exact import adjacency, assert_follows, both_ways, context_law, star, triples

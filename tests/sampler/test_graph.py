@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from pyg_planetoid.inputs.edges import check_edges
+from pyg_planetoid.data.edges import check_edges
 from pyg_planetoid.kernels import kernel
 from pyg_planetoid.kernels.tables import SLOT_MASS
 from pyg_planetoid.sampler import compress

@@ -3,7 +3,7 @@ import torch
 from scipy.sparse.csgraph import shortest_path
 from torch_geometric.utils import to_scipy_sparse_matrix
 
-from pyg_planetoid.inputs.edges import check_edges
+from pyg_planetoid.data.edges import check_edges
 from pyg_planetoid.sampler.graph import Graph
 from pyg_planetoid.sampler.nearby import NearbyPairs
 

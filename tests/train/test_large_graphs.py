@@ -10,10 +10,9 @@ from torch_geometric.data import Data
 
 from benchmarks.mentions import mention_graph
 from pyg_planetoid import PlanetoidT, build_model, fit, predict
-from pyg_planetoid.inputs import features
-from pyg_planetoid.nn import streamed_features
+from pyg_planetoid.data import features, streamed_features
+from pyg_planetoid.planetoid.default import finish
 from pyg_planetoid.train import isolation
-from pyg_planetoid.train.default import finish
 from tests.graphs import accuracy, assert_same_state, planted
 from tests.second_device import DEVICE, SecondDevice
 

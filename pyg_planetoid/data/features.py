@@ -1,0 +1,121 @@
+"""Node features, dense or sparse."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torch_geometric.typing import SparseTensor
+
+from pyg_planetoid.data.memory import check_limit, check_memory
+
+MAX_FEATURES = 2**31 - 1
+#: About how many stored values a pass over a large matrix holds in memory at a time.
+BLOCK_VALUES = 2**22
+
+
+def as_features(x: Tensor) -> Tensor:
+    """Returns ``x`` as a float32 matrix, strided or CSR. Values are not looked at."""
+    x = check_features(x)
+    return x if x.dtype == torch.float32 else x.to(torch.float32)
+
+
+def check_features(x: Tensor) -> Tensor:
+    """Returns ``x`` as a matrix of its own type, strided or CSR. Neither of those is copied."""
+    x = check_tensor(x)
+    if isinstance(x, SparseTensor):
+        x = x.to_torch_sparse_csr_tensor()
+    if x.dim() != 2 or x.size(1) == 0:
+        raise ValueError(f"'x' must have shape [nodes, features], got {list(x.shape)}")
+    if x.layout != torch.strided:
+        check_limit(x.size(1), MAX_FEATURES, "features", 4 * x.size(1), "give 'x' fewer columns")
+    if x.layout == torch.sparse_coo:
+        _check_indices("row", x._indices()[0], x.size(0))
+        x = x.coalesce()
+    if x.layout != torch.strided:
+        x = _check_csr(x.to_sparse_csr())
+    return x
+
+
+def check_tensor(x: Tensor) -> Tensor:
+    """Returns ``x`` if it is a tensor, of any shape and type."""
+    if not isinstance(x, (Tensor, SparseTensor)):
+        raise TypeError(f"'x' must be a tensor of node features, got {type(x).__name__}")
+    return x
+
+
+def check_finite(x: Tensor) -> Tensor:
+    """Returns ``x`` if it holds no NaN and no infinity."""
+    values = x if x.layout == torch.strided else x.values()
+    if values.is_floating_point() and values.numel():
+        # The sum is the quick test; it can also overflow, which the second one rules out.
+        values = values.detach()
+        if not values.sum().isfinite() and not values.isfinite().all():
+            raise ValueError("'x' holds NaN or infinite values; fill them in first")
+    return x
+
+
+def check_columns(x: Tensor) -> Tensor:
+    """Returns ``x`` if there is memory for the statistics of its columns."""
+    check_memory(32 * x.size(1), f"scaling {x.size(1):,} features", x.device)
+    return x
+
+
+def stored_values(x: Tensor) -> int:
+    return x.numel() if x.layout == torch.strided else x.values().numel()
+
+
+def take_rows(x: Tensor, rows: Tensor) -> Tensor:
+    """``x[rows]`` in float32, for a matrix from :func:`check_features`."""
+    if x.layout == torch.strided:
+        return x[rows].float()
+    rowptr, entries = entries_of(x.crow_indices(), rows)
+    return _csr(x, rowptr, entries)
+
+
+def entries_of(rowptr: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """The offsets of some ``rows`` of a CSR matrix alone, and where their entries stand in it."""
+    first = rowptr[rows]
+    counts = rowptr[rows + 1] - first
+    offsets = F.pad(counts.cumsum(0), (1, 0))
+    entries = (first - offsets[:-1]).repeat_interleave(counts)
+    return offsets, entries.add_(torch.arange(len(entries), device=entries.device))
+
+
+def row_blocks(x: Tensor) -> Iterator[tuple[slice, Tensor]]:
+    """Runs of rows, and what a matrix from :func:`check_features` holds in them, in float32."""
+    size = max(BLOCK_VALUES * len(x) // max(stored_values(x), 1), 1)
+    if size >= len(x):
+        yield slice(None), x.float()
+        return
+    for first in range(0, len(x), size):
+        rows = slice(first, first + size)
+        if x.layout == torch.strided:
+            yield rows, x[rows].float()
+        else:
+            rowptr = x.crow_indices()[first : first + size + 1].long()
+            yield rows, _csr(x, rowptr - rowptr[0], slice(int(rowptr[0]), int(rowptr[-1])))
+
+
+def _csr(x: Tensor, rowptr: Tensor, entries: Tensor | slice) -> Tensor:
+    parts = rowptr, x.col_indices()[entries].long(), x.values()[entries].float()
+    return torch.sparse_csr_tensor(*parts, (len(rowptr) - 1, x.size(1)), check_invariants=False)
+
+
+def _check_csr(x: Tensor) -> Tensor:
+    """torch builds sparse tensors unchecked, and the kernels would read past their ends."""
+    rowptr, col = x.crow_indices(), x.col_indices()
+    _check_indices("column", col, x.size(1))
+    if len(rowptr) != x.size(0) + 1 or not _rises_to(rowptr, len(col)):
+        raise ValueError("'x' is not valid CSR: its row offsets must rise from 0 to its entries")
+    return x
+
+
+def _rises_to(offsets: Tensor, end: int) -> bool:
+    return int(offsets[0]) == 0 and int(offsets[-1]) == end and not (offsets.diff() < 0).any()
+
+
+def _check_indices(kind: str, indices: Tensor, size: int) -> None:
+    for index in map(int, indices.aminmax() if indices.numel() else ()):
+        if not 0 <= index < size:
+            raise ValueError(f"'x' has {size} {kind}s, but an entry in {kind} {index}")

@@ -1,1 +1,0 @@
-"""Checked, canonical forms of what users pass in: edges, labels, features and numbers."""

@@ -1,0 +1,1 @@
+"""The three Planetoid models, their losses and their two training recipes."""

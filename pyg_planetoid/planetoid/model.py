@@ -1,0 +1,172 @@
+"""What the three Planetoid models share."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pyg_planetoid.data.feature_scaler import Features, FeatureScaler
+from pyg_planetoid.data.labels import check_out_channels
+from pyg_planetoid.data.numbers import check_count, check_ratio
+from pyg_planetoid.data.streamed_features import StreamedFeatures, learn_features
+from pyg_planetoid.nn.layers import InputLinear, Layers
+from pyg_planetoid.planetoid.context_loss import pair_loss
+from pyg_planetoid.sampler.context import Context
+
+
+class PlanetoidModel(torch.nn.Module):
+    r"""A linear layer on :math:`[h^k(x), h^l(e)]`, kept as one layer for each branch.
+
+    A subclass says where the embedding :math:`e` comes from. Methods that take ``inputs`` want
+    the result of :meth:`prepare`, which can be indexed by node, so that a training loop scales
+    its features once. They do not check ``n_id``, and so never wait for a GPU.
+    """
+
+    multi_label: Tensor
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        *,
+        hidden_channels: int,
+        embedding_dim: int,
+        feature_layers: int,
+        embedding_layers: int,
+        dropout: float,
+        negative_slope: float,
+    ) -> None:
+        super().__init__()
+        self.out_channels = check_out_channels(out_channels)
+        self.hidden_channels = check_count("hidden_channels", hidden_channels)
+        self.embedding_dim = embedding_dim
+        self.feature_layers = check_count("feature_layers", feature_layers, minimum=0)
+        self.embedding_layers = check_count("embedding_layers", embedding_layers, minimum=0)
+        self.dropout = check_ratio("dropout", dropout)
+        self.negative_slope = check_ratio("negative_slope", negative_slope)
+
+        self.scaler = FeatureScaler()
+        self.feature_branch = self._layers(in_channels, hidden_channels, feature_layers)
+        self.feature_out = InputLinear(hidden_channels, out_channels) if feature_layers else None
+        self.embedding_branch = self._layers(embedding_dim, hidden_channels, embedding_layers)
+        self.embedding_out = InputLinear(self.embedding_branch.out_channels, out_channels)
+        self.register_buffer("multi_label", torch.tensor(False))
+
+    def reset_parameters(self) -> None:
+        """Resets all learnable parameters, and what ``fit`` stored."""
+        self.scaler.reset_parameters()
+        self.multi_label.fill_(False)
+        self.reset_weights()
+
+    def reset_weights(self) -> None:
+        """Resets the layers and any table, but keeps what the scaler knows of the features."""
+        for child in self.children():
+            if isinstance(child, Layers | InputLinear):
+                child.reset_parameters()
+
+    def forward(
+        self, x: Tensor | None = None, edge_index: Any = None, *, n_id: Tensor | None = None
+    ) -> Tensor:
+        """Returns the logits.
+
+        Args:
+            x: Features, dense or sparse, raw or normalised.
+            edge_index: Ignored, so that the model drops into a GNN's loop.
+            n_id: Which nodes the rows are; by default all, in order.
+        """
+        n_id = self.check_nodes(x, n_id)
+        return self.logits(self.prepare(x), n_id)
+
+    def embed(self, x: Tensor | None = None, *, n_id: Tensor | None = None) -> Tensor:
+        """Returns the embeddings :math:`e`."""
+        raise NotImplementedError
+
+    def context_loss(
+        self,
+        context: Context,
+        x: Tensor | None = None,
+        *,
+        context_table: torch.nn.Module | None = None,
+    ) -> Tensor:
+        r"""The mean of :math:`-\log \sigma(\gamma \, w_c^\top e_i)` over ``context``.
+
+        Args:
+            context: Sampled triples.
+            x: The features of all nodes, for a model that embeds features.
+            context_table: An ``Embedding`` that holds the paper's separate vectors :math:`w`.
+                Without it, :math:`w_c` is :math:`e_c`.
+        """
+        pair_index, sign = context["pair_index"].to(self.device), context["sign"].to(self.device)
+        if context_table is not None:
+            return pair_loss(
+                self._embed_nodes(x, pair_index[0]), context_table(pair_index[1]), sign
+            )
+        z = self._embed_nodes(x, pair_index.reshape(-1))
+        return pair_loss(z[: len(sign)], z[len(sign) :], sign)
+
+    def prepare(self, x: Tensor | None, *, fit: bool = False) -> Any:
+        """Scales ``x``, after learning the scales from it if ``fit`` is set."""
+        if isinstance(x, Features):
+            return x
+        if isinstance(x, StreamedFeatures):
+            return x.whole()
+        if x is None:
+            raise ValueError(f"{type(self).__name__} needs the features 'x'; PlanetoidG needs none")
+        return learn_features(self.scaler, x) if fit else self.scaler(x)
+
+    def check_nodes(self, x: Tensor | None, n_id: Tensor | None) -> Tensor | None:
+        """Returns ``n_id`` if the model can answer for these rows."""
+        return n_id
+
+    def embedding_of(self, inputs: Any, n_id: Tensor | None) -> Tensor:
+        raise NotImplementedError
+
+    def branches(self, inputs: Any, embedding: Tensor) -> list[Tensor]:
+        """The logits of the embedding branch, and of the feature branch if there is one."""
+        parts = [self.embedding_out(self.embedding_branch(embedding))]
+        if self.feature_out is not None:
+            parts.append(self.feature_out(self.feature_branch(inputs)))
+        return parts
+
+    def logits(self, inputs: Any, n_id: Tensor | None) -> Tensor:
+        first, *others = self.branches(inputs, self.embedding_of(inputs, n_id))
+        return sum(others, first)
+
+    @torch.no_grad()
+    def scale_logits(self, factor: float, offset: Tensor | float = 0.0) -> None:
+        """Multiplies every logit by ``factor``, and adds an ``offset`` for each class."""
+        for layer in filter(None, (self.feature_out, self.embedding_out)):
+            layer.weight.mul_(factor)
+            layer.bias.mul_(factor)
+        self.embedding_out.bias.add_(
+            offset.to(self.device) if isinstance(offset, Tensor) else offset
+        )
+
+    @property
+    def device(self) -> torch.device:
+        """Where the layers are. A table may be elsewhere."""
+        return self.embedding_out.bias.device
+
+    def move_layers(self, device: torch.device | str) -> None:
+        """Moves all but what has a row for each node, of which a call then fetches its own rows."""
+        for child in self.children():
+            child.to(device)
+
+    def linear_layers(self) -> list[InputLinear]:
+        return [module for module in self.modules() if isinstance(module, InputLinear)]
+
+    @property
+    def sparse(self) -> bool:
+        """Whether tables, and layers over very many features, have sparse gradients."""
+        return self.embedding_out.sparse
+
+    @sparse.setter
+    def sparse(self, sparse: bool) -> None:
+        for layer in self.linear_layers():
+            layer.sparse = bool(sparse)
+
+    def _embed_nodes(self, x: Tensor | None, nodes: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def _layers(self, in_channels: int, channels: int, num_layers: int) -> Layers:
+        return Layers(in_channels, channels, num_layers, self.dropout, self.negative_slope)

@@ -1,0 +1,76 @@
+"""The free embedding table of PlanetoidT and PlanetoidG."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from pyg_planetoid.data.edges import check_num_nodes
+from pyg_planetoid.data.features import check_tensor
+from pyg_planetoid.data.known_nodes import KnownNodes
+from pyg_planetoid.data.memory import check_memory
+from pyg_planetoid.data.numbers import check_count
+from pyg_planetoid.planetoid.model import PlanetoidModel
+
+
+class TransductiveModel(PlanetoidModel, KnownNodes):
+    """A model that holds a row for each node of one graph.
+
+    Attributes:
+        table: ``[N, embedding_dim]``, the embeddings.
+        node_bias: ``[N, out_channels]``, added to the logits. The default recipe stores here
+            what smoothing over the graph adds to each prediction; otherwise it is 0.
+    """
+
+    node_bias: Tensor
+
+    def __init__(self, num_nodes: int, in_channels: int, out_channels: int, **options: Any) -> None:
+        check_count("embedding_dim", options["embedding_dim"])
+        super().__init__(in_channels, out_channels, **options)
+        self.num_nodes = check_num_nodes(num_nodes)
+        width = int(self.embedding_dim) + self.out_channels
+        check_memory(4 * self.num_nodes * width, f"a table of {num_nodes:,} nodes by {width:,}")
+        self.table = torch.nn.Parameter(torch.empty(num_nodes, self.embedding_dim))
+        self.register_buffer("node_bias", torch.empty(num_nodes, out_channels))
+        self.reset_parameters()
+
+    def reset_weights(self) -> None:
+        super().reset_weights()
+        torch.nn.init.uniform_(self.table, -0.05, 0.05)
+        self.node_bias.zero_()
+
+    def embed(self, x: Tensor | None = None, *, n_id: Tensor | None = None) -> Tensor:
+        """Returns the embeddings of the nodes ``n_id``, by default of all."""
+        n_id = self.check_nodes(x, n_id)
+        return self.embedding_of(None, self._all_nodes() if n_id is None else n_id)
+
+    def check_nodes(self, x: Tensor | None, n_id: Tensor | None) -> Tensor | None:
+        rows = None if x is None else check_tensor(x).size(0)
+        if n_id is None:
+            self.check_size(self.num_nodes if rows is None else rows)
+            return None
+        self.check_ids(n_id)
+        if n_id.dim() != 1 or rows not in (None, len(n_id)):
+            raise ValueError(f"'n_id' must name each row of 'x', got shape {list(n_id.shape)}")
+        return n_id.to(self.table.device, torch.long)
+
+    def embedding_of(self, inputs: Any, n_id: Tensor | None) -> Tensor:
+        if n_id is None and not self.sparse:
+            return self.table.to(self.device)
+        n_id = self._all_nodes() if n_id is None else n_id.to(self.table.device)
+        return F.embedding(n_id, self.table, sparse=self.sparse).to(self.device)
+
+    def logits(self, inputs: Any, n_id: Tensor | None) -> Tensor:
+        bias = self.node_bias if n_id is None else self.node_bias[n_id.to(self.table.device)]
+        return super().logits(inputs, n_id) + bias.to(self.device)
+
+    def scale_logits(self, factor: float, offset: Tensor | float = 0.0) -> None:
+        super().scale_logits(factor, offset)
+        self.node_bias.mul_(factor)
+
+    def _embed_nodes(self, x: Tensor | None, nodes: Tensor) -> Tensor:
+        return self.embedding_of(None, nodes)
+
+    def _all_nodes(self) -> Tensor:
+        return torch.arange(self.num_nodes, device=self.table.device)

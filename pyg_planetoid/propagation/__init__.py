@@ -1,0 +1,1 @@
+"""Moving values along edges: smoothing, the harmonic solution and neighbourhood summaries."""

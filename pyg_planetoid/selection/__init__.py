@@ -1,0 +1,1 @@
+"""Judging predictions on held-out labels: folds, metrics, blending and calibration."""

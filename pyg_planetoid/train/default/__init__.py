@@ -1,1 +1,0 @@
-"""The default recipe of the Planetoid models."""

@@ -1,1 +1,0 @@
-"""How each method is sized, trained and asked for predictions."""
