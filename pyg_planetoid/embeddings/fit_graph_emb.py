@@ -7,7 +7,7 @@ from torch import Tensor
 
 from pyg_planetoid.data.numbers import check_positive
 from pyg_planetoid.data.task import Task
-from pyg_planetoid.embeddings import fit_deep_walk
+from pyg_planetoid.embeddings import fit_deep_walk, fit_graph_glove
 from pyg_planetoid.embeddings.graph_emb import GloVeEmb, GraphEmb
 from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.selection.linear import select_linear
