@@ -10,9 +10,9 @@ from torch_geometric.data import Data
 
 from pyg_planetoid.data.fingerprint import Fingerprint
 from pyg_planetoid.data.numbers import check_count, check_seed
-from pyg_planetoid.sampler.context import Context, ContextSampler, split_batches
+from pyg_planetoid.sampler.context import Context, ContextSampler, split_batches, with_ids
 from pyg_planetoid.sampler.seeds import derive_seed
-from pyg_planetoid.transforms.context_sampler import PlanetoidContextSampler
+from pyg_planetoid.transforms.context_sampler import PlanetoidContextSampler, global_ids
 
 
 class PlanetoidContextLoader(DataLoader):
@@ -77,7 +77,9 @@ class PlanetoidContextLoader(DataLoader):
         self._follow_data()
         self._chunks.num_batches, self._chunks.seed = len(self), derive_seed(self.seed, self.epoch)
         self.epoch += 1
-        return chain.from_iterable(map(split_batches, super().__iter__()))
+        n_id = global_ids(self.data, self._chunks.sampler.device)
+        batches = chain.from_iterable(map(split_batches, super().__iter__()))
+        return batches if n_id is None else (with_ids(batch, n_id) for batch in batches)
 
     def _follow_data(self) -> None:
         fingerprint = self.context_sampler.fingerprint(self.data, by_content=False)

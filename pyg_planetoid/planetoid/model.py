@@ -91,17 +91,19 @@ class PlanetoidModel(torch.nn.Module):
         r"""The mean of :math:`-\log \sigma(\gamma \, w_c^\top e_i)` over ``context``.
 
         Args:
-            context: Sampled triples.
-            x: The features of all nodes, for a model that embeds features.
+            context: Sampled triples. If they were drawn on a batch with ``n_id``, a table's rows
+                are those of ``n_id``.
+            x: The features of the graph or batch on which ``context`` was drawn, for a model that
+                embeds features.
             context_table: An ``Embedding`` that holds the paper's separate vectors :math:`w`.
                 Without it, :math:`w_c` is :math:`e_c`.
         """
         pair_index, sign = context["pair_index"].to(self.device), context["sign"].to(self.device)
+        ids = context["pair_id"].T.to(self.device) if "pair_id" in context else None
         if context_table is not None:
-            return pair_loss(
-                self._embed_nodes(x, pair_index[0]), context_table(pair_index[1]), sign
-            )
-        z = self._embed_nodes(x, pair_index.reshape(-1))
+            z = self._embed_nodes(x, pair_index[0], None if ids is None else ids[0])
+            return pair_loss(z, context_table((pair_index if ids is None else ids)[1]), sign)
+        z = self._embed_nodes(x, pair_index.reshape(-1), None if ids is None else ids.reshape(-1))
         return pair_loss(z[: len(sign)], z[len(sign) :], sign)
 
     def prepare(self, x: Tensor | None, *, fit: bool = False) -> Any:
@@ -165,7 +167,8 @@ class PlanetoidModel(torch.nn.Module):
         for layer in self.linear_layers():
             layer.sparse = bool(sparse)
 
-    def _embed_nodes(self, x: Tensor | None, nodes: Tensor) -> Tensor:
+    def _embed_nodes(self, x: Tensor | None, rows: Tensor, n_id: Tensor | None) -> Tensor:
+        """The embeddings of ``rows`` of ``x``, which in a batch are the nodes ``n_id``."""
         raise NotImplementedError
 
     def _layers(self, in_channels: int, channels: int, num_layers: int) -> Layers:

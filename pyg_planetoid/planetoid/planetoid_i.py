@@ -93,13 +93,13 @@ class PlanetoidI(PlanetoidModel):
             inputs = inputs.to(self.device, like.dtype)
         return self.embedder(self.encoder(inputs))
 
-    def _embed_nodes(self, x: Any, nodes: Tensor) -> Tensor:
+    def _embed_nodes(self, x: Any, rows: Tensor, n_id: Tensor | None) -> Tensor:
         if isinstance(x, Tensor) and x.layout == torch.strided:
-            return self.embed(x[nodes.to(x.device)].to(self.device))
+            return self.embed(x[rows.to(x.device)].to(self.device))
         inputs = self.prepare(x)
         if self.encoder is None and isinstance(inputs.words, SparseRows):  # kernels check no rows
-            check_node_ids("context", nodes, len(inputs.words))
-        return self.embedding_of(inputs[nodes], None)
+            check_node_ids("context", rows, len(inputs.words))
+        return self.embedding_of(inputs[rows], None)
 
     def __repr__(self) -> str:
         encoder = "" if self.encoder is None else f", encoder={type(self.encoder).__name__}"

@@ -69,8 +69,10 @@ class TransductiveModel(PlanetoidModel, KnownNodes):
         super().scale_logits(factor, offset)
         self.node_bias.mul_(factor)
 
-    def _embed_nodes(self, x: Tensor | None, nodes: Tensor) -> Tensor:
-        return self.embedding_of(None, nodes)
+    def _embed_nodes(self, x: Tensor | None, rows: Tensor, n_id: Tensor | None) -> Tensor:
+        if n_id is None and isinstance(x, Tensor):
+            self.check_size(x.size(0))
+        return self.embedding_of(None, rows if n_id is None else n_id)
 
     def _all_nodes(self) -> Tensor:
         return torch.arange(self.num_nodes, device=self.table.device)

@@ -1,6 +1,6 @@
 """Algorithm 1 of the Planetoid paper: sampling the context distribution p(i, c, γ)."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import torch
 from torch import Tensor
@@ -21,11 +21,14 @@ class Context(TypedDict):
         pair_index: ``[2, P]`` long: the node i and its context c.
         sign: ``[P]`` float: γ, which is +1 for a true pair and -1 for a negative one.
         from_labels: ``[P]`` bool: label context, not graph context.
+        pair_id: ``[P, 2]`` long, only from a batch with ``n_id``: i and c as nodes of the whole
+            graph, where ``pair_index`` has their rows in the batch.
     """
 
     pair_index: Tensor
     sign: Tensor
     from_labels: Tensor
+    pair_id: NotRequired[Tensor]
 
 
 class ContextSampler:
@@ -118,6 +121,13 @@ def split_batches(stacked: list[Tensor]) -> list[Context]:
         {"pair_index": pair_index, "sign": sign, "from_labels": from_labels}
         for pair_index, sign, from_labels in zip(*map(Tensor.unbind, stacked), strict=True)
     ]
+
+
+def with_ids(context: Context, n_id: Tensor | None) -> Context:
+    """Adds ``pair_id``, in a shape and under a name that PyG's ``Batch`` joins with no offset."""
+    if n_id is not None:
+        context["pair_id"] = n_id[context["pair_index"].T]
+    return context
 
 
 def pair_rule(

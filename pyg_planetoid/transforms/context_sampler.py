@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import torch
+from torch import Tensor
 from torch.utils.data import get_worker_info
 from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
@@ -11,7 +13,7 @@ from pyg_planetoid.data.fingerprint import Fingerprint
 from pyg_planetoid.data.labels import read_labels
 from pyg_planetoid.data.memory import check_memory
 from pyg_planetoid.data.numbers import check_count, check_positive, check_seed
-from pyg_planetoid.sampler.context import ContextSampler, check_pairs, pair_rule
+from pyg_planetoid.sampler.context import ContextSampler, check_pairs, pair_rule, with_ids
 from pyg_planetoid.sampler.seeds import derive_seed
 from pyg_planetoid.sampler.walker import RandomWalker
 
@@ -74,7 +76,8 @@ class PlanetoidContextSampler(BaseTransform):
                 edges = read_edges(data)
                 check_pairs(edges.num_nodes, edges.source.device)
             last = self._last = fingerprint, self.build(data)
-        data.context = last[1].sample(self.count(last[1]), self._next_seed())
+        context = last[1].sample(self.count(last[1]), self._next_seed())
+        data.context = with_ids(context, global_ids(data, last[1].device))
         return data
 
     def build(self, data: Data) -> ContextSampler:
@@ -110,3 +113,13 @@ class PlanetoidContextSampler(BaseTransform):
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={getattr(self, name)}" for name in _OPTIONS)
         return f"{type(self).__name__}({options})"
+
+
+def global_ids(data: Data, device: torch.device) -> Tensor | None:
+    """``data.n_id``: which nodes of the whole graph those of a batch or subgraph are."""
+    n_id = getattr(data, "n_id", None)
+    if n_id is None:
+        return None
+    if not isinstance(n_id, Tensor) or n_id.shape != (data.num_nodes,):
+        raise ValueError(f"'n_id' must be a tensor of one id for each of {data.num_nodes} nodes")
+    return n_id.to(device, torch.long)

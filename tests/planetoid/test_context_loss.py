@@ -5,8 +5,16 @@ import pytest
 import torch
 from torch.autograd import forward_ad
 from torch.autograd.functional import hessian, jacobian
+from torch_geometric.data import Batch
 
-from pyg_planetoid import PlanetoidContextSampler, context_loss
+from pyg_planetoid import (
+    PlanetoidContextLoader,
+    PlanetoidContextSampler,
+    PlanetoidG,
+    PlanetoidI,
+    PlanetoidT,
+    context_loss,
+)
 from tests.graphs import planted
 
 
@@ -93,3 +101,34 @@ def test_bad_input():
         context_loss(torch.ones(2, 2), make([[0], [2]], [1], [False]))
     with pytest.raises(ValueError, match="'train_mask'"):
         context_loss(data.x, data.context, train_mask=data.y)
+
+
+def part(data, n_id):
+    return data.subgraph(n_id).update({"n_id": n_id})
+
+
+@pytest.mark.parametrize("separate", [False, True])
+@pytest.mark.parametrize("source", ["sampler", "loader", "two parts"])
+@pytest.mark.parametrize("kind", ["T", "G", "I"])
+def test_a_batch_trains_the_rows_of_its_own_nodes(device, kind, source, separate):
+    data, n_id = planted().to(device), torch.randperm(300, device=device)[:120]
+    model = {"T": PlanetoidT(300, 60, 3), "G": PlanetoidG(300, 3), "I": PlanetoidI(60, 3)}[kind]
+    model.to(device).eval()
+    table = torch.nn.Embedding(300, model.embedding_dim, device=device) if separate else None
+    sampler, batch = PlanetoidContextSampler(100), part(data, n_id)
+    if source == "two parts":
+        batch = Batch.from_data_list([sampler(part(data, half)) for half in n_id.chunk(2)])
+    context = {
+        "sampler": lambda: sampler(batch).context,
+        "loader": lambda: next(iter(PlanetoidContextLoader(batch))),
+        "two parts": lambda: batch.context,
+    }[source]()
+    whole = {"pair_index": n_id[context["pair_index"]], "sign": context["sign"]}
+    expected = context_loss(model.embed(data.x), whole, table.weight if separate else None)
+    torch.testing.assert_close(model.context_loss(context, batch.x, context_table=table), expected)
+
+
+def test_a_table_refuses_a_batch_that_does_not_name_its_nodes():
+    batch = PlanetoidContextSampler(10)(planted().subgraph(torch.arange(100, 200)))
+    with pytest.raises(ValueError, match="no 'n_id' to say which"):
+        PlanetoidG(300, 3).context_loss(batch.context, batch.x)
