@@ -8,6 +8,7 @@ from torch_geometric.data import Data
 from tqdm.auto import tqdm
 
 from pyg_planetoid.cli.console import Console
+from pyg_planetoid.cli.outputs import check_outputs
 from pyg_planetoid.cli.source import open_device, open_graph, tensors_on
 from pyg_planetoid.cli.trials import (
     deal_folds,
@@ -18,9 +19,17 @@ from pyg_planetoid.cli.trials import (
 )
 from pyg_planetoid.data.labels import Labels
 from pyg_planetoid.io.spreadsheet import write_csv
-from pyg_planetoid.runtime.paths import check_writable, replacing
-from pyg_planetoid.selection.scores import ENOUGH_LABELS
+from pyg_planetoid.runtime.paths import replacing
+from pyg_planetoid.selection.scores import ENOUGH_LABELS, Scores, rarer_class, score_predictions
 from pyg_planetoid.train.method import METHODS
+
+_TITLES = {
+    "auc": "AUC",
+    "average_precision": "average precision",
+    "rare_recall": "recall",
+    "accuracy": "accuracy",
+    "macro_f1": "macro-F1",
+}
 
 
 def compare(
@@ -33,7 +42,7 @@ def compare(
     device: str,
     **source: Any,
 ) -> dict[str, Any]:
-    check_writable([out] if out else [], source.values())
+    check_outputs([out] if out else [], source)
     target = open_device(device)
     data = open_graph(console, **source)
     hidden = _held_out(data, seed, seeds)
@@ -41,28 +50,37 @@ def compare(
         raise ValueError(problem)
     names = list(dict.fromkeys(models)) or [name for name in METHODS if not obstacle(name, data)]
 
+    num_classes = len(data.class_names)
+    rare = rarer_class(split_labels(data)[0].y) if num_classes == 2 and data.y.dim() == 1 else None
     graph, rows = tensors_on(data, target), []
     for name in tqdm(names, "Methods", disable=None, leave=False):
         try:
-            rows.append(_score(name, graph, len(data.class_names), seed, hidden))
+            rows.append(_score(name, graph, num_classes, seed, hidden, rare))
         except ValueError as error:
             if models:
                 raise
             console.note(f"left out {name}: {error}")
     if not rows:
         raise ValueError("no method could run on this graph")
-    rows.sort(key=lambda row: -row["accuracy"])
+    keys = [key for key in _TITLES if key in rows[0]]
+    rows.sort(key=lambda row: -row[keys[0]])
+    majority = _majority(hidden, num_classes, rare)
 
     tested = len({node for labels in hidden for node in labels.index.tolist()})
     console.say(f"Mean and standard deviation of {seeds} seed(s), on {tested:,} held-out labels:")
-    heading = ["model", "micro-F1" if data.y.dim() == 2 else "accuracy", "macro-F1", "seconds"]
-    console.table([heading, *map(_cells, rows)])
+    titles = _TITLES | ({"accuracy": "micro-F1"} if data.y.dim() == 2 else {})
+    heading = ["model", *map(titles.__getitem__, keys), "seconds"]
+    console.table([heading, *map(_cells, [*rows, majority])])
+    if "auc" in keys:
+        console.say(
+            f"Average precision and recall are of the rarer class, {data.class_names[rare]!r}."
+        )
     if tested < ENOUGH_LABELS:
         console.note(too_few_note(tested))
     if out:
         with replacing(out) as (draft,):
             write_csv(draft, rows[0], [tuple(row[key] for row in rows) for key in rows[0]])
-    return {"seeds": seeds, "held_out_labels": tested, "results": rows}
+    return {"seeds": seeds, "held_out_labels": tested, "results": rows, "majority": majority}
 
 
 def _held_out(data: Data, seed: int, seeds: int) -> list[Labels]:
@@ -77,26 +95,36 @@ def _held_out(data: Data, seed: int, seeds: int) -> list[Labels]:
 
 
 def _score(
-    name: str, graph: Data, num_classes: int, seed: int, hidden: list[Labels]
+    name: str, graph: Data, num_classes: int, seed: int, hidden: list[Labels], rare: int | None
 ) -> dict[str, Any]:
-    accuracy, macro_f1, seconds = [], [], []
+    runs, seconds = [], []
     for run, labels in enumerate(hidden):
         fitted = fit_method(name, graph, num_classes, seed + run, hidden=labels)
-        scores = fitted.on(labels).scores
-        accuracy.append(scores.accuracy)
-        macro_f1.append(scores.macro_f1)
+        runs.append(score_predictions(fitted.probabilities[labels.index], labels.y, rare))
         seconds.append(fitted.seconds)
-    return {
-        "model": name,
-        "accuracy": mean(accuracy),
-        "accuracy_std": pstdev(accuracy),
-        "macro_f1": mean(macro_f1),
-        "macro_f1_std": pstdev(macro_f1),
-        "seconds": median(seconds),  # The first run may compile kernels.
-    }
+    return _row(name, runs) | {"seconds": median(seconds)}  # The first run may compile kernels.
+
+
+def _majority(hidden: list[Labels], num_classes: int, rare: int | None) -> dict[str, Any]:
+    """The scores of saying the same of every node: the shares of the classes."""
+    runs = []
+    for labels in hidden:
+        shares = labels.one_hot(num_classes).mean(dim=0).expand(len(labels), -1)
+        runs.append(score_predictions(shares, labels.y, rare))
+    return _row("(majority)", runs)
+
+
+def _row(name: str, runs: list[Scores]) -> dict[str, Any]:
+    """The mean and deviation of each score, over the runs whose held-out labels give it."""
+    row: dict[str, Any] = {"model": name}
+    summaries = [scores.summary() for scores in runs]
+    for key in _TITLES:
+        if values := [summary[key] for summary in summaries if key in summary]:
+            row |= {key: mean(values), f"{key}_std": pstdev(values)}
+    return row
 
 
 def _cells(row: dict[str, Any]) -> list[str]:
-    keys = ("accuracy", "macro_f1")
+    keys = [key for key in _TITLES if key in row]
     scores = [f"{100 * row[key]:5.1f} ± {100 * row[key + '_std']:.1f}" for key in keys]
-    return [row["model"], *scores, f"{row['seconds']:.2f}"]
+    return [row["model"], *scores, f"{row['seconds']:.2f}" if "seconds" in row else ""]

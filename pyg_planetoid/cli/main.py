@@ -1,5 +1,8 @@
 """The commands and their help. Each imports its work when it runs, so ``--help`` is instant."""
 
+import io
+import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +26,19 @@ def main() -> None:
     Start with:
       pyg-planetoid train --edges edges.csv --labels labels.csv --out run
     """
+    for stream in (sys.stdout, sys.stderr):  # A pipe may have an encoding that lacks a name.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def _out(default: str | None, help: str, **kinds: Any) -> Any:
+    return click.option(
+        "--out",
+        type=click.Path(path_type=Path, **kinds),
+        default=default,
+        callback=lambda _context, _option, path: path and Path(os.path.expanduser(path)),
+        help=help,
+    )
 
 
 @main.command(short_help="Label every node, and write a model and a report.")
@@ -43,9 +59,7 @@ def main() -> None:
     help="How many quarters of the labels to hold out in turn for the estimate, at one fit each.",
 )
 @options.seed
-@click.option(
-    "--out", type=click.Path(file_okay=False, path_type=Path), default="run", help="Output folder."
-)
+@_out("run", "Output folder.", file_okay=False)
 @click.option(
     "--checkpoint-every",
     type=click.FloatRange(0),
@@ -73,12 +87,7 @@ def train(**arguments: Any) -> None:
 @click.option("--model", type=options.SAVED, required=True, help="Saved model, or a run's folder.")
 @click.option("--features", type=options.FILE, required=True, help="Table of the new nodes.")
 @options.encoding
-@click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    default="new-predictions.csv",
-    help="CSV file to write.",
-)
+@_out("new-predictions.csv", "CSV file to write.")
 @options.common
 def predict(**arguments: Any) -> None:
     """Labels new nodes from their features alone. Columns are matched by name.
@@ -108,10 +117,12 @@ def predict(**arguments: Any) -> None:
     "--seeds", type=click.IntRange(1), metavar="N", default=3, help="Runs of each method."
 )
 @options.seed
-@click.option("--out", type=options.FILE, help="Also write the table to this CSV file.")
+@_out(None, "Also write the table to this CSV file.", dir_okay=False)
 @options.common
 def compare(**arguments: Any) -> None:
     """Gives accuracy, macro-F1 and time of the methods, on the same held-out labels.
+
+    For two classes it leads with AUC, average precision and the rare class's recall.
 
     \b
     Example:
@@ -122,11 +133,10 @@ def compare(**arguments: Any) -> None:
 
 @main.command(short_help="Write a vector for each node.")
 @options.vector_source
-@click.option(
-    "--out",
-    type=options.FILE,
-    default="vectors.csv",
-    help="File to write: .csv, .npy, or word2vec text as .txt, .vec or .w2v.",
+@_out(
+    "vectors.csv",
+    "File to write: .csv, .npy, or word2vec text as .txt, .vec or .w2v.",
+    dir_okay=False,
 )
 @options.common
 def embed(**arguments: Any) -> None:

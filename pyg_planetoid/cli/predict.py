@@ -1,5 +1,6 @@
 """The ``predict`` command."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -10,23 +11,22 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from pyg_planetoid.cli.console import Console
+from pyg_planetoid.cli.outputs import RUN_FILES, check_outputs
 from pyg_planetoid.cli.source import open_device, open_model
 from pyg_planetoid.io.read_graph import read_features
 from pyg_planetoid.io.spreadsheet import write_csv
 from pyg_planetoid.report.result import name_labels
-from pyg_planetoid.runtime.paths import check_writable, replacing
+from pyg_planetoid.runtime.paths import replacing
 from pyg_planetoid.train import api
 from pyg_planetoid.train.method import method_named, name_of
-
-PREDICTIONS_FILE = "predictions.csv"
 
 
 def predict(
     console: Console, *, model: Path, features: Path, encoding: str, out: Path, device: str
 ) -> dict[str, Any]:
     if out.is_dir() or not out.suffix:
-        out /= PREDICTIONS_FILE
-    check_writable([out], [model, model / PREDICTIONS_FILE, features])
+        out /= RUN_FILES["predictions"]
+    check_outputs([out], {"model": model, "features": features})
     target = open_device(device)
     loaded = open_model(model, target)
     if not method_named(name := name_of(loaded)).inductive:
@@ -64,5 +64,8 @@ def write_predictions(
     columns = {"node": nodes, "label": labels, "confidence": confidence}
     if known is not None:
         columns["source"] = np.where(known.numpy(), "given", "predicted")
-    write_csv(path, columns, list(columns.values()))
+    titles = ['"p_{}"'.format(name.replace('"', '""')) for name in classes]
+    titles = [title if re.search(r'[",\r\n]', title[1:-1]) else title[1:-1] for title in titles]
+    shares = probabilities.double().numpy().round(6).astype(np.float32)
+    write_csv(path, [*columns, *titles], [*columns.values(), shares])
     return labels

@@ -9,7 +9,8 @@ from tqdm.auto import tqdm
 
 from pyg_planetoid.cli.checkpoints import checkpoint_stem, remove_checkpoints
 from pyg_planetoid.cli.console import Console
-from pyg_planetoid.cli.predict import PREDICTIONS_FILE, write_predictions
+from pyg_planetoid.cli.outputs import RUN_FILES, check_outputs
+from pyg_planetoid.cli.predict import write_predictions
 from pyg_planetoid.cli.source import open_device, open_graph, tensors_on
 from pyg_planetoid.cli.trials import (
     FOLDS,
@@ -21,12 +22,10 @@ from pyg_planetoid.cli.trials import (
     too_few_note,
 )
 from pyg_planetoid.cli.vectors import vectors_of
-from pyg_planetoid.io.saved_model import MODEL_FILE, save
+from pyg_planetoid.io.saved_model import save
 from pyg_planetoid.report.page import render_report
 from pyg_planetoid.report.result import HeldOut, Result
-from pyg_planetoid.runtime.paths import check_writable, replacing
-
-FILES = {"predictions": PREDICTIONS_FILE, "model": MODEL_FILE, "report": "report.html"}
+from pyg_planetoid.runtime.paths import replacing
 
 
 def train(
@@ -41,8 +40,8 @@ def train(
     device: str,
     **source: Any,
 ) -> dict[str, Any]:
-    paths = {key: out / name for key, name in FILES.items()}
-    check_writable(paths.values(), source.values())
+    paths = {key: out / name for key, name in RUN_FILES.items()}
+    check_outputs(paths.values(), source)
     target = open_device(device)
     data = open_graph(console, **source)
     known, test = split_labels(data)
@@ -64,7 +63,9 @@ def train(
     if not console.is_first:
         return {}
     held_out = pool(parts) if parts else None
-    estimate = _tell_estimate(console, held_out, folds, more_folds=not test and folds < FOLDS)
+    estimate = _tell_estimate(
+        console, held_out, data.class_names, folds, more_folds=not test and folds < FOLDS
+    )
 
     vectors = vectors_of(fitted.model, graph.x)
     result = Result(
@@ -95,7 +96,7 @@ def _choose(name: str | None, data: Data) -> tuple[str, str]:
 
 
 def _tell_estimate(
-    console: Console, held_out: HeldOut | None, folds: int, more_folds: bool
+    console: Console, held_out: HeldOut | None, classes: list[str], folds: int, more_folds: bool
 ) -> dict[str, Any] | None:
     if held_out is None:
         if folds:
@@ -103,15 +104,24 @@ def _tell_estimate(
         return None
     scores = held_out.scores
     measure = "micro-F1" if held_out.labels.multi_label else "accuracy"
+    estimate: dict[str, Any] = scores.summary()
+    if ranking := scores.ranking:
+        low, high = estimate["auc_interval"] = ranking.auc_interval
+        estimate["rare_class"] = classes[ranking.rare]
+        console.say(
+            f"Estimated AUC: {ranking.auc:.1%} (95% interval {low:.0%} to {high:.0%}; 50% by "
+            f"chance). For the rarer class, {classes[ranking.rare]!r}: average precision "
+            f"{ranking.average_precision:.1%} ({ranking.share:.1%} by chance), recall "
+            f"{estimate['rare_recall']:.1%}."
+        )
     console.say(
         f"Estimated {measure}: {scores.accuracy:.1%} (95% interval {scores.interval[0]:.0%} to "
-        f"{scores.interval[1]:.0%}), macro-F1 {scores.macro_f1:.1%}, on {scores.count:,} "
-        "held-out labels."
+        f"{scores.interval[1]:.0%}; majority baseline {scores.majority:.1%}), macro-F1 "
+        f"{scores.macro_f1:.1%}, on {scores.count:,} held-out labels."
     )
     if scores.too_few:
         console.note(too_few_note(scores.count) + "; --folds 4 tests on all labels" * more_folds)
-    keys = ("accuracy", "interval", "macro_f1", "count", "too_few")
-    return {key: getattr(scores, key) for key in keys}
+    return estimate | {key: getattr(scores, key) for key in ("interval", "count", "too_few")}
 
 
 def _write(result: Result, model: torch.nn.Module, title: str, paths: dict[str, Path]) -> None:
