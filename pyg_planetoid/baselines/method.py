@@ -33,7 +33,7 @@ def prepare(model: Feat, task: Task) -> Features:
     check_classes(task.train, model.out_channels)
     model.linear_layers()[0].materialize(task.x.size(1))
     model.multi_label.fill_(task.train.multi_label)
-    return model.scaler.fit(task.x)
+    return model.scaler.fit(task.x, task.train)
 
 
 def has_features(x: Tensor) -> Tensor:

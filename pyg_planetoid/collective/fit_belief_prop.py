@@ -46,7 +46,7 @@ def fit(model: BeliefPropagation, task: Task, run: Run, *, prior: Tensor | None 
         model.fitted_prior, num_classes = prior.to(model.fitted_prior, copy=True), prior.size(1)
     elif model.use_features and task.has_features:
         # A prior must be as sure as it is right, which accuracy does not measure.
-        x = model.scaler.fit(task.x)
+        x = model.scaler.fit(task.x, task.train, task.edges)
         fitted = select_linear(x, task.train, task.val, num_classes, measure=_log_likelihood)
         model.local.weight, model.local.bias, run.history.chosen["l2"] = fitted
         if says_nothing(model.local([x]), task.train):

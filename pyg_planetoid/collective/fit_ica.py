@@ -29,7 +29,7 @@ def fit(model: IterativeClassifier, task: Task, run: Run) -> None:
     """Chooses the penalty, the weight of the summaries and the round on the validation labels."""
     num_classes, val = model.num_classes(task.train), task.val
     graphs = Neighborhoods(task.edges, model.directed)
-    inputs = model.prepare(task.x if task.has_features else None, fit=True)
+    inputs = model.prepare(task.x if task.has_features else None, task.train, task.edges)
     is_tuned = val is not None and model.classifier is None
     l2 = model.l2
     if l2 is None:

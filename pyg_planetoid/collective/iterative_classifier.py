@@ -13,8 +13,9 @@ from pyg_planetoid.collective.node_classifier import (
     says_nothing,
 )
 from pyg_planetoid.collective.relational_classifier import RelationalClassifier
+from pyg_planetoid.data.edges import Edges
 from pyg_planetoid.data.feature_scaler import FeatureScaler
-from pyg_planetoid.data.features import as_features, check_finite
+from pyg_planetoid.data.features import as_features, check_no_infinity
 from pyg_planetoid.data.labels import Labels, check_classes, check_scores
 from pyg_planetoid.data.numbers import check_count, check_positive
 from pyg_planetoid.nn.linear import DEFAULT_L2
@@ -50,7 +51,8 @@ class IterativeClassifier(CollectiveClassifier):
         aggr: One or more summaries, each by class and weighted by the edges: ``"count"``,
             ``"mode"``, ``"proportion"``, ``"mean"`` (of the probabilities) and ``"exists"``.
         classifier: A scikit-learn classifier to use in place of logistic regression. It is
-            cloned, and gets the features as they are, followed by the summaries.
+            cloned, and gets the features unscaled, with means for missing values, followed by
+            the summaries.
         directed: Whether to summarise in- and out-neighbours apart. ``None`` does so if the
             graph is directed.
         l2: The penalty of the logistic regression. ``None`` lets ``fit`` choose.
@@ -99,23 +101,28 @@ class IterativeClassifier(CollectiveClassifier):
         """Learns afresh from the labels ``y`` under ``mask``; returns ``[N, C]`` probabilities."""
         edges, labels = check_inputs(y, edge_index, mask, edge_weight)
         if x is not None:
-            x = check_finite(as_features(x)).to(y.device)
+            x = check_no_infinity(as_features(x)).to(y.device)
             if len(x) != len(y):
                 raise ValueError(f"'x' has {len(x)} rows, but 'y' has {len(y)}")
         self.num_classes(labels)
         self.to(y.device).reset_parameters()
-        inputs, graphs = self.prepare(x, fit=True), Neighborhoods(edges, self.directed)
+        inputs, graphs = self.prepare(x, labels, edges), Neighborhoods(edges, self.directed)
         for probabilities in self.learn(inputs, graphs, labels):
             last = probabilities
         return last
 
-    def prepare(self, x: Tensor | None, *, fit: bool = False) -> list[Any]:
-        """What the classifiers read of the checked features: one block, or none."""
+    def prepare(
+        self, x: Tensor | None, labels: Labels | None = None, edges: Edges | None = None
+    ) -> list[Any]:
+        """What the classifiers read of the checked features: one block, or none.
+
+        With ``labels``, it first learns their scales.
+        """
         if x is None:
             return []
         if self.classifier is not None:
             return [HostRows.of(x)]
-        return [self.scaler.fit(x) if fit else self.scaler(x)]
+        return [self.scaler(x) if labels is None else self.scaler.fit(x, labels, edges)]
 
     @torch.no_grad()
     def learn(

@@ -69,12 +69,14 @@ class EstimatorClassifier(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        self.imputer: Any = None
         self.estimator: Any = None
         self.num_classes = 0
 
     def fit(self, blocks: list[Any], y: Tensor, num_classes: int, l2: float) -> None:
         """``l2`` is not used: the estimator has its own settings."""
         from sklearn.base import clone
+        from sklearn.impute import SimpleImputer
 
         if y.dim() == 2:
             raise ValueError("'classifier' needs one class a node, but 'y' is multi-label")
@@ -85,12 +87,13 @@ class EstimatorClassifier(Module):
             if name.endswith("random_state") and value is None
         ]
         estimator.set_params(**dict.fromkeys(unseeded, 0))
-        self.estimator = estimator.fit(_stack(blocks), y.cpu().numpy())
+        self.imputer = SimpleImputer(keep_empty_features=True)
+        self.estimator = estimator.fit(self.imputer.fit_transform(_stack(blocks)), y.cpu().numpy())
         self.num_classes = num_classes
 
     def forward(self, blocks: list[Any]) -> Tensor:
         """The class probabilities of each row; 0 and 1 from an estimator that has none."""
-        x, classes = _stack(blocks), self.estimator.classes_
+        x, classes = self.imputer.transform(_stack(blocks)), self.estimator.classes_
         if hasattr(self.estimator, "predict_proba"):
             found = self.estimator.predict_proba(x)
         else:

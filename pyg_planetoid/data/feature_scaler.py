@@ -1,27 +1,30 @@
 """Brings features of any kind and scale to rows of about unit length."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.linalg import vector_norm
 from torch.nn import functional as F
 
+from pyg_planetoid.data.census import NARROW, Census, take_census
+from pyg_planetoid.data.edges import Edges
 from pyg_planetoid.data.features import (
     as_features,
-    check_columns,
     check_features,
-    check_finite,
     row_blocks,
+    sample_of,
+    take_columns,
+    take_rows,
 )
 from pyg_planetoid.data.fitted_module import FittedModule
+from pyg_planetoid.data.labels import Labels
+from pyg_planetoid.data.relevance import relevance
 from pyg_planetoid.data.sparse_rows import SparseRows
-from pyg_planetoid.kernels import kernel_device
+from pyg_planetoid.data.tails import Tails
 
-_MOSTLY, _NARROW = 0.9, 32
-# A sparse column whose entries are more than this many times the usual size is scaled down.
-_OUTLIER = 4.0
+# No value ends further than this many standard deviations from its column's mean.
+_FARTHEST = 12.0
 # From this many cells on, compressing a dense matrix of words is quicker than multiplying it.
 _WORTH_COMPRESSING = 50_000
 
@@ -68,7 +71,7 @@ class Features:
             if self.words is not None:
                 weight = F.embedding(self.columns, weight, sparse=sparse_grad)
             # A few continuous columns cannot stand in for each other, as many can.
-            dropout *= len(weight) / (len(weight) + 2 * _NARROW)
+            dropout *= len(weight) / (len(weight) + 2 * NARROW)
             parts.append(drop(self.numbers.to(weight.dtype), dropout) @ weight)
         return sum(parts[1:], parts[0])
 
@@ -78,20 +81,14 @@ def drop(x: Tensor, rate: float) -> Tensor:
     return x * torch.rand_like(x).ge_(rate).div_(max(1 - rate, 1e-9)) if rate else x
 
 
-class Census(NamedTuple):
-    """Which rows of a matrix hold anything, its entries, and those of them in sparse columns."""
-
-    filled: Tensor
-    entries: int
-    words: int
-
-
 class FeatureScaler(FittedModule):
     """Standardises continuous columns, and L2-normalises each row over the sparse ones.
 
-    A column is continuous if it is not 0 in over 90% of the rows that hold anything, or if there
-    are at most 32 columns. The two blocks share a row's unit length by how many entries each has
-    in the mean row. Before :meth:`fit`, every column counts as sparse.
+    :func:`take_census` tells the two kinds apart. Continuous columns first lose their heavy tails
+    and outliers (:class:`Tails`), and those that look like noise lose weight (:func:`relevance`).
+    The two blocks share a row's unit length by how many entries each has in the mean row. NaN is a
+    missing value, and becomes 0: the mean of a continuous column, and no entry in a sparse one.
+    Before :meth:`fit`, every column counts as sparse.
     """
 
     scale: Tensor
@@ -109,42 +106,62 @@ class FeatureScaler(FittedModule):
     def reset_parameters(self) -> None:
         self.scale, self.center, self.spread = (self.scale.new_empty(0) for _ in range(3))
         self.length, self.columns = self.scale.new_ones(()), self.scale.long()
+        self.tails = Tails().to(self.device)
 
     @property
     def device(self) -> torch.device:
         return self.length.device
 
     @torch.no_grad()
-    def fit(self, x: Tensor) -> Features:
+    def fit(self, x: Tensor, labels: Labels | None = None, edges: Edges | None = None) -> Features:
         """Learns the columns' scales from ``x``, and returns it scaled.
 
-        The result is the same, bit for bit, whether ``x`` is dense or sparse.
+        The result is the same, bit for bit, whether ``x`` is dense or sparse. Columns of noise are
+        found only with the training ``labels``, and more surely with the ``edges`` too.
         """
         x = check_features(x)
-        return self.compressed(x, self.learn(x, x.device).filled)
+        return self.compressed(x, self.learn(x, x.device, labels, edges).filled)
 
     @torch.no_grad()
-    def learn(self, x: Tensor, device: torch.device) -> Census:
+    def learn(
+        self,
+        x: Tensor,
+        device: torch.device,
+        labels: Labels | None = None,
+        edges: Edges | None = None,
+    ) -> Census:
         """Learns the scales from ``x``, a block of rows at a time, and keeps them on ``device``."""
-        filled, counts, sizes = _count(check_columns(x))
-        num_rows = filled.sum().clamp(min=1)
-        continuous = counts > (_MOSTLY * num_rows if x.size(1) > _NARROW else 0)
-        sparse = (counts > 0) & ~continuous
-        words = counts[sparse].sum()
+        census = take_census(x)
+        filled, columns = census.filled, census.continuous.nonzero().view(-1)
+        tails, center = Tails(), census.scale.new_empty(0)
+        spread = weight = center
 
-        size = (sizes / counts.clamp(min=1)).float()
-        usual = size[sparse].median().nan_to_num(1.0)
-        scale = (1 / torch.maximum(usual, size / _OUTLIER)).masked_fill(continuous, 0)
-        per_row = words / num_rows
-        total = (per_row + continuous.sum()).clamp(min=1e-9)
-        columns = continuous.nonzero().view(-1)
-        center, deviation = _moments(x, columns, filled)
-        spread = torch.where(deviation > 1e-7 * center.abs(), total.rsqrt() / deviation, 0.0)
-        learnt = scale, (per_row / total).sqrt(), columns, center, spread
+        def read(rows: Tensor) -> Tensor:
+            return _read_columns(x, rows.to(x.device), columns.to(x.device)).to(filled.device)
+
+        def standardised(rows: Tensor) -> Tensor:
+            held = filled[rows.to(filled.device), None]
+            return ((tails(read(rows)) - center) * spread).nan_to_num(0.0) * held
+
+        if len(columns):
+            rows = filled.nonzero().view(-1)
+            sample = read(rows[sample_of(len(rows), len(columns)).to(rows.device)])
+            tails.learn(sample if filled.all() else F.pad(sample, (0, 0, 0, 1)))
+            center, deviation = _moments(x, columns, filled, tails)
+            spread = torch.where(deviation > 0, 1 / deviation, 0.0)
+            tails.low = tails.low.maximum(center - _FARTHEST * deviation)
+            tails.high = tails.high.minimum(center + _FARTHEST * deviation)
+            weight = relevance(standardised, len(columns), labels, edges, alone=not census.words)
+            weight = weight.to(spread.device)
+
+        per_row = census.words / filled.sum().clamp(min=1)
+        total = (per_row + weight.sum()).clamp(min=1e-9)
+        length, spread = (per_row / total).sqrt(), spread * (weight / total).sqrt()
         self.scale, self.length, self.columns, self.center, self.spread = (
-            value.to(device) for value in learnt
+            value.to(device) for value in (census.scale, length, columns, center, spread)
         )
-        return Census(filled, int(counts.sum()), int(words))
+        self.tails = tails.to(device)
+        return census
 
     def compressed(self, x: Tensor, filled: Tensor | None = None) -> Features:
         """Scales ``x``, and holds its sparse columns as sparse rows however small it is."""
@@ -177,52 +194,43 @@ class FeatureScaler(FittedModule):
         if columns.numel() < x.size(1):
             scale = scale.float() if scale.numel() else torch.ones(x.size(1), device=x.device)
             if entries is None:
-                words = x * scale
+                words = (x * scale).nan_to_num(0.0)
                 words = words * (length / vector_norm(words, dim=1, keepdim=True).clamp(min=1e-12))
             else:
-                words = entries.normalized(scale, length)
+                words = entries.without_missing().normalized(scale, length)
         numbers = None
         if columns.numel():
-            numbers = (_take_columns(x, columns) - self.center) * self.spread
+            numbers = (self.tails(take_columns(x, columns)) - self.center) * self.spread
+            numbers = numbers.nan_to_num(0.0)
         return Features(words, numbers, columns, x.size(1), filled)
 
 
-def _count(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Which rows hold anything; and each column's number of entries, and their summed size."""
-    counts = torch.zeros(x.size(1), dtype=torch.long, device=kernel_device(x.device))
-    sizes, filled = torch.zeros_like(counts, dtype=torch.float64), []
-    for _, block in row_blocks(x):
-        entries = SparseRows.of(check_finite(block))
-        col = entries.col.long()
-        counts.index_add_(0, col, entries.value.ne(0).long())
-        sizes.index_add_(0, col, entries.value.double().abs_())
-        filled.append(entries.filled())
-    return torch.cat(filled), counts, sizes
+def _moments(x: Tensor, columns: Tensor, filled: Tensor, tails: Tails) -> tuple[Tensor, Tensor]:
+    """The mean and the standard deviation of the known values in the ``filled`` rows."""
+    # Sums are taken around one of the values, so that a large mean does not swallow the variance.
+    sums = torch.zeros(3, len(columns), dtype=torch.float64, device=filled.device)
+    origin = torch.full_like(sums[0], torch.nan)
+    for rows, block in row_blocks(x):
+        numbers = take_columns(block, columns.to(x.device)).to(sums.device)[filled[rows]]
+        if len(numbers := tails(numbers).double()):
+            known = numbers == numbers
+            if origin.isnan().any():
+                first = numbers.gather(0, known.byte().argmax(dim=0, keepdim=True))[0]
+                origin = first.where(origin.isnan(), origin)
+            numbers.sub_(origin).nan_to_num_(0.0)
+            sums += torch.stack([known.sum(0), numbers.sum(0), numbers.square_().sum(0)])
+    mean, square = sums[1:] / sums[0].clamp(min=1)
+    center, deviation = (mean + origin).float(), (square - mean.square()).clamp(min=0).sqrt()
+    constant = deviation <= 1e-7 * center.abs()
+    if filled.all():
+        return center, deviation.float().masked_fill(constant, 0)
+    # Such a column still tells the rows of zeros from the others, as a table of one flag does.
+    center = center.where(~constant, center / 2)
+    return center, deviation.float().where(~constant, center.abs())
 
 
-def _moments(x: Tensor, columns: Tensor, filled: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean and the standard deviation of ``columns`` over the ``filled`` rows."""
-    # Sums are taken around one of the rows, so that a large mean does not swallow the variance.
-    sums = torch.zeros(2, len(columns), dtype=torch.float64, device=filled.device)
-    origin = None
-    for rows, block in row_blocks(x) if len(columns) else ():
-        numbers = _take_columns(block, columns.to(x.device)).to(sums.device)[filled[rows]].double()
-        if len(numbers):
-            origin = numbers[0].clone() if origin is None else origin
-            sums += torch.stack([numbers.sub_(origin).sum(dim=0), numbers.square_().sum(dim=0)])
-    mean, square = sums / filled.sum().clamp(min=1)
-    deviation = (square - mean.square()).clamp(min=0).sqrt()
-    return (mean if origin is None else mean + origin).float(), deviation.float()
-
-
-def _take_columns(x: Tensor, columns: Tensor) -> Tensor:
-    """``x[:, columns]`` as a dense matrix."""
-    if x.layout == torch.strided:
-        return x if columns.numel() == x.size(1) else x.index_select(1, columns)
-    slot = columns.new_full((x.size(1),), -1)
-    slot[columns] = torch.arange(len(columns), device=x.device)
-    slot = slot[x.col_indices()]
-    row = torch.repeat_interleave(x.crow_indices().diff(), output_size=len(slot))
-    kept = slot >= 0
-    out = torch.zeros(len(x), len(columns), device=x.device)
-    return out.index_put_((row[kept], slot[kept]), x.values()[kept])
+def _read_columns(x: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """``x[rows][:, columns]``, without holding those rows at their whole width."""
+    if x.layout == torch.strided and len(columns) < x.size(1):
+        return x[rows[:, None], columns].float()
+    return take_columns(take_rows(x, rows), columns)

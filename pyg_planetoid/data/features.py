@@ -12,6 +12,8 @@ from pyg_planetoid.data.memory import check_limit, check_memory
 MAX_FEATURES = 2**31 - 1
 #: About how many stored values a pass over a large matrix holds in memory at a time.
 BLOCK_VALUES = 2**22
+# Statistics of columns are taken from about this many values, in 2,048 to 32,768 rows.
+_SAMPLE_VALUES = 2**20
 
 
 def as_features(x: Tensor) -> Tensor:
@@ -46,13 +48,25 @@ def check_tensor(x: Tensor) -> Tensor:
 
 def check_finite(x: Tensor) -> Tensor:
     """Returns ``x`` if it holds no NaN and no infinity."""
-    values = x if x.layout == torch.strided else x.values()
-    if values.is_floating_point() and values.numel():
-        # The sum is the quick test; it can also overflow, which the second one rules out.
-        values = values.detach()
-        if not values.sum().isfinite() and not values.isfinite().all():
-            raise ValueError("'x' holds NaN or infinite values; fill them in first")
+    if (values := _unless_finite(x)) is not None and not values.isfinite().all():
+        raise ValueError("'x' holds NaN or infinite values; fill them in first")
     return x
+
+
+def check_no_infinity(x: Tensor) -> Tensor:
+    """Returns ``x`` if all its values are finite or NaN, which stands for a missing one."""
+    if (values := _unless_finite(x)) is not None and values.isinf().any():
+        raise ValueError(
+            "'x' holds values that are infinite, or too large for float32; replace them, with NaN "
+            "where they are unknown"
+        )
+    return x
+
+
+def _unless_finite(x: Tensor) -> Tensor | None:
+    """The stored values, unless their sum shows at once that all are finite."""
+    values = (x if x.layout == torch.strided else x.values()).detach()
+    return values if values.is_floating_point() and not values.sum().isfinite() else None
 
 
 def check_columns(x: Tensor) -> Tensor:
@@ -71,6 +85,28 @@ def take_rows(x: Tensor, rows: Tensor) -> Tensor:
         return x[rows].float()
     rowptr, entries = entries_of(x.crow_indices(), rows)
     return _csr(x, rowptr, entries)
+
+
+def take_columns(x: Tensor, columns: Tensor) -> Tensor:
+    """``x[:, columns]`` as a dense matrix, for ascending ``columns``."""
+    if x.layout == torch.strided:
+        return x if columns.numel() == x.size(1) else x.index_select(1, columns)
+    slot = columns.new_full((x.size(1),), -1)
+    slot[columns] = torch.arange(len(columns), device=x.device)
+    slot = slot[x.col_indices()]
+    row = torch.repeat_interleave(x.crow_indices().diff(), output_size=len(slot))
+    kept = slot >= 0
+    out = torch.zeros(len(x), len(columns), device=x.device)
+    return out.index_put_((row[kept], slot[kept]), x.values()[kept])
+
+
+def sample_of(count: int, width: int) -> Tensor:
+    """Enough of ``count`` rows for the statistics of ``width`` columns, and always the same."""
+    size = min(max(_SAMPLE_VALUES // width, 2**11), 2**15)
+    if count <= size:
+        return torch.arange(count, device="cpu")
+    generator = torch.Generator().manual_seed(0)
+    return torch.randint(count, (size,), generator=generator, device="cpu").unique()
 
 
 def entries_of(rowptr: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:

@@ -75,8 +75,14 @@ class SparseRows:
         return self.matmul(self.value.new_ones(self.num_cols, 1))[:, 0]
 
     def filled(self) -> Tensor:
-        """Which rows hold anything but zeros."""
-        return replace(self, value=self.value.abs()).row_sums() > 0
+        """Which rows hold anything but zeros and missing values."""
+        return replace(self, value=self.value.abs().nan_to_num_(0.0)).row_sums() > 0
+
+    def without_missing(self) -> "SparseRows":
+        """With 0 in place of NaN."""
+        if self.value.is_cpu and not self.value.sum().isnan():
+            return self
+        return replace(self, value=self.value.nan_to_num(0.0))
 
     def without_unused_columns(self) -> tuple[Tensor, "SparseRows"]:
         """The columns that these rows use, and the rows with those columns alone."""

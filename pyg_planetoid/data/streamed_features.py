@@ -7,14 +7,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pyg_planetoid.data.edges import Edges
 from pyg_planetoid.data.feature_scaler import Features, FeatureScaler
 from pyg_planetoid.data.features import (
     check_features,
-    check_finite,
+    check_no_infinity,
     row_blocks,
     stored_values,
     take_rows,
 )
+from pyg_planetoid.data.labels import Labels
 
 #: A scaled copy of the features is quicker to train on, but none is made past this size.
 MAX_COPY_BYTES = 2**29
@@ -38,7 +40,7 @@ class StreamedFeatures:
 
     def __getitem__(self, rows: Tensor) -> Features:
         block = take_rows(self.x, rows.to(self.x.device)).to(self.scaler.device)
-        return self.scaler.compressed(check_finite(block))
+        return self.scaler.compressed(check_no_infinity(block))
 
     def blocks(self) -> Iterator[tuple[slice, Features]]:
         """All rows, a run at a time."""
@@ -49,10 +51,13 @@ class StreamedFeatures:
         return self[torch.arange(len(self.x))]
 
 
-def learn_features(scaler: FeatureScaler, x: Tensor) -> Features | StreamedFeatures:
+def learn_features(
+    scaler: FeatureScaler, x: Tensor, labels: Labels | None = None, edges: Edges | None = None
+) -> Features | StreamedFeatures:
     """Fits ``scaler`` to ``x``, and returns rows to train on. Both kinds give the same bits."""
     x = check_features(x).detach()
-    filled, entries, words = scaler.learn(x, scaler.device)
+    census = scaler.learn(x, scaler.device, labels, edges)
+    filled, entries, words = census.filled, census.entries, census.words
     entries_per_row = len(scaler.columns) + words / len(x)
     copied = len(x) * len(scaler.columns) + (stored_values(x) if x.dtype != torch.float32 else 0)
     copied += 2 * entries if len(scaler.columns) < x.size(1) else 0  # a column and a value each
@@ -66,7 +71,7 @@ def scale_features(scaler: FeatureScaler, x: Tensor) -> Features | StreamedFeatu
     x = check_features(x)
     if 12 * stored_values(x) > MAX_COPY_BYTES:
         return StreamedFeatures(x, scaler)
-    return scaler(check_finite(x.float()).to(scaler.device))
+    return scaler(check_no_infinity(x.float()).to(scaler.device))
 
 
 def rows_of(inputs: Any, nodes: Tensor) -> Any:

@@ -10,7 +10,7 @@ from torch.nn.parameter import is_lazy
 from torch_geometric.data import Data
 
 from pyg_planetoid.data.edges import Edges, check_data, check_num_nodes, read_edges
-from pyg_planetoid.data.features import as_features, check_finite, check_tensor
+from pyg_planetoid.data.features import as_features, check_no_infinity, check_tensor
 from pyg_planetoid.data.labels import Labels, check_classes, read_labels
 from pyg_planetoid.data.memory import check_memory
 
@@ -59,8 +59,8 @@ class Task:
 
     @cached_property
     def x(self) -> Tensor:
-        """The features as a finite float32 matrix, strided or CSR."""
-        return check_finite(as_features(self.raw_x)).detach()
+        """The features as a float32 matrix, strided or CSR, with NaN for missing values."""
+        return check_no_infinity(as_features(self.raw_x)).detach()
 
     @property
     def n_id(self) -> Tensor | None:

@@ -11,7 +11,7 @@ import safetensors
 import safetensors.torch
 import torch
 from torch import Tensor
-from torch.nn import Module
+from torch.nn import Module, Parameter
 from torch.nn.parameter import is_lazy
 from torch_geometric.data import Data
 
@@ -19,7 +19,7 @@ from pyg_planetoid import __version__
 from pyg_planetoid.runtime.paths import PathLike, existing_file, reading, replacing
 from pyg_planetoid.train.method import method_named, name_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # The model's file in the folder of a run.
 MODEL_FILE = "model.safetensors"
 
@@ -85,6 +85,13 @@ def load(path: PathLike, *, device: torch.device | str = "cpu", **modules: Modul
     with reading(path, "a model that fits this version and these modules"):
         with torch.random.fork_rng(devices=[]):
             model = _construct(description["method"], description["arguments"] | modules)
+        if description["format_version"] == 1:
+            # Buffers that came with format 2 change no prediction as the constructor leaves them.
+            tensors = {
+                key: buffer
+                for key, buffer in model.state_dict(keep_vars=True).items()
+                if key.partition(".")[0] not in modules and not isinstance(buffer, Parameter)
+            } | tensors
         for key, tensor in tensors.items():
             if key.partition(".")[0] not in modules:
                 _make_room(model, key, tensor)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import safetensors.torch
 import torch
+from torch_geometric.data import Data
 
 import pyg_planetoid
 from pyg_planetoid import PlanetoidI, build_model, fit, load, predict, save
@@ -19,6 +20,7 @@ IN_A_NEW_PROCESS = """
 import sys
 from pathlib import Path
 import torch
+from torch_geometric.data import Data
 from safetensors.torch import load_file
 from pyg_planetoid import load
 from tests.io.test_saved_model import graph, output
@@ -168,3 +170,19 @@ def test_a_file_of_version_1_keeps_opening(write):
     assert model.class_names == ["blue", "red"]
     logits = torch.tensor([[0.073, -0.0809], [-0.465, 0.4623]])
     torch.testing.assert_close(model(read_features(new, model).x), logits, atol=1e-3, rtol=0)
+
+
+FORMAT_1 = Path(__file__).with_name("format-1")
+
+
+def graph_of_format_1():
+    """The graph of the files that release 0.2.0 wrote, with its predictions by method."""
+    return Data(**safetensors.torch.load_file(FORMAT_1 / "expected.safetensors"))
+
+
+@pytest.mark.parametrize("name", sorted({file.stem for file in FORMAT_1.iterdir()} - {"expected"}))
+def test_models_of_format_1_predict_as_they_did_also_when_saved_again(name, path):
+    data, model = graph_of_format_1(), load(FORMAT_1 / f"{name}.safetensors")
+    torch.testing.assert_close(predict(model, data), data[name])
+    save(model, path)
+    torch.testing.assert_close(predict(load(path), data), data[name])

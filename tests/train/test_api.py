@@ -94,7 +94,7 @@ def test_a_class_with_no_training_node(data):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda data: {"x": data.x.index_fill(0, torch.tensor([9]), torch.nan)}, "NaN"),
+        (lambda data: {"x": data.x.index_fill(0, torch.tensor([9]), torch.inf)}, "infinite"),
         (lambda data: {"train_mask": data.train_mask & False}, "'train_mask' selects no node"),
         (lambda data: {"val_mask": data.val_mask & False}, "'val_mask' selects no node"),
         (lambda data: {"train_mask": torch.arange(30)}, "boolean"),

@@ -56,8 +56,8 @@ def test_bad_input_costs_no_scikit_learn_classifier():
     data, model = planted(90), IterativeClassifier(classifier=LogisticRegression())
     fit(model, data)
     expected = predict(model, data)
-    with pytest.raises(ValueError, match="NaN"):
-        fit(model, data.clone().update({"x": data.x * torch.nan}))
+    with pytest.raises(ValueError, match="infinite"):
+        fit(model, data.clone().update({"x": data.x + torch.inf}))
     assert torch.equal(predict(model, data), expected)
 
 

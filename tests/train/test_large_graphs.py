@@ -59,9 +59,9 @@ def test_streamed_features_are_checked(monkeypatch):
     monkeypatch.setattr(features, "BLOCK_VALUES", 500)
     data = planted()
     model = build_model("planetoid-i", data)
-    data.x[-1, -1] = torch.nan
+    data.x[-1, -1] = torch.inf
     for call in (fit, predict):
-        with pytest.raises(ValueError, match="NaN"):
+        with pytest.raises(ValueError, match="infinite"):
             call(model, data)
 
 
