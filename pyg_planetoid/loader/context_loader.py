@@ -10,9 +10,10 @@ from torch_geometric.data import Data
 
 from pyg_planetoid.data.fingerprint import Fingerprint
 from pyg_planetoid.data.numbers import check_count, check_seed
+from pyg_planetoid.sampler.batches import global_ids
 from pyg_planetoid.sampler.context import Context, ContextSampler, split_batches, with_ids
 from pyg_planetoid.sampler.seeds import derive_seed
-from pyg_planetoid.transforms.context_sampler import PlanetoidContextSampler, global_ids
+from pyg_planetoid.transforms.context_sampler import PlanetoidContextSampler
 
 
 class PlanetoidContextLoader(DataLoader):
@@ -82,7 +83,7 @@ class PlanetoidContextLoader(DataLoader):
         return batches if n_id is None else (with_ids(batch, n_id) for batch in batches)
 
     def _follow_data(self) -> None:
-        fingerprint = self.context_sampler.fingerprint(self.data, by_content=False)
+        fingerprint = self.context_sampler.fingerprint(self.data)
         if fingerprint == self._fingerprint:
             return
         sampler = self.context_sampler.build(self.data)

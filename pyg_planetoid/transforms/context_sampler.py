@@ -2,20 +2,19 @@
 
 from typing import Any
 
-import torch
-from torch import Tensor
 from torch.utils.data import get_worker_info
 from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
 from pyg_planetoid.data.edges import graph_of, read_edges
 from pyg_planetoid.data.fingerprint import Fingerprint
-from pyg_planetoid.data.labels import read_labels
 from pyg_planetoid.data.memory import check_memory
 from pyg_planetoid.data.numbers import check_count, check_positive, check_seed
+from pyg_planetoid.sampler.batches import global_ids, visible_labels
 from pyg_planetoid.sampler.context import ContextSampler, check_pairs, pair_rule, with_ids
 from pyg_planetoid.sampler.seeds import derive_seed
 from pyg_planetoid.sampler.walker import RandomWalker
+from pyg_planetoid.transforms.stored_context import store_context
 
 _RULE = ("positive_ratio", "graph_ratio", "walk_length", "window_size", "pairs_per_walk")
 _OPTIONS = ("num_pairs", *_RULE, "p", "q", "split", "seed")
@@ -28,6 +27,9 @@ class PlanetoidContextSampler(BaseTransform):
     It uses ``data.edge_weight`` where there is one, and reads labels only where ``train_mask`` is
     set. Every call draws new triples. The compressed graph is kept for as long as the edges stay
     the same.
+
+    A later split cannot leak through ``data.context``. Reading it leaves out the label pairs of
+    nodes that are no longer under ``train_mask``, and is an error once edges have been removed.
 
     Args:
         num_pairs: How many triples to draw. By default, one for each edge or each node, whichever
@@ -70,15 +72,14 @@ class PlanetoidContextSampler(BaseTransform):
         self._last: tuple[Fingerprint, ContextSampler] | None = None
 
     def forward(self, data: Data) -> Data:
-        fingerprint, last = self.fingerprint(data, by_content=True), self._last
+        fingerprint, last = self.fingerprint(data), self._last
         if last is None or last[0] != fingerprint:
             if self.num_pairs is None:  # at least one for each node
                 edges = read_edges(data)
                 check_pairs(edges.num_nodes, edges.source.device)
             last = self._last = fingerprint, self.build(data)
         context = last[1].sample(self.count(last[1]), self._next_seed())
-        data.context = with_ids(context, global_ids(data, last[1].device))
-        return data
+        return store_context(data, with_ids(context, global_ids(data, last[1].device)), self.split)
 
     def build(self, data: Data) -> ContextSampler:
         """Checks ``data``, and returns the sampler for its present edges and training labels."""
@@ -87,13 +88,13 @@ class PlanetoidContextSampler(BaseTransform):
         check_memory(9 * edges.num_nodes, what, edges.source.device)
         walker = RandomWalker(edges, p=self.p, q=self.q)
         rule = {name: getattr(self, name) for name in _RULE}
-        return ContextSampler(walker, read_labels(data, split=self.split), **rule)
+        return ContextSampler(walker, visible_labels(data, self.split), **rule)
 
-    def fingerprint(self, data: Data, *, by_content: bool) -> Fingerprint:
+    def fingerprint(self, data: Data) -> Fingerprint:
         """Of everything that :meth:`build` reads."""
         graph = graph_of(data)
-        labels = data.y, getattr(data, "train_mask", None)
-        return Fingerprint(*graph, *labels, data.num_nodes, repr(self), by_content=by_content)
+        labels = data.y, getattr(data, "train_mask", None), getattr(data, "root_n_id", None)
+        return Fingerprint(*graph, *labels, data.num_nodes, repr(self), by_content=True)
 
     def count(self, sampler: ContextSampler) -> int:
         """``num_pairs``, or its default for the graph of ``sampler``."""
@@ -113,13 +114,3 @@ class PlanetoidContextSampler(BaseTransform):
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={getattr(self, name)}" for name in _OPTIONS)
         return f"{type(self).__name__}({options})"
-
-
-def global_ids(data: Data, device: torch.device) -> Tensor | None:
-    """``data.n_id``: which nodes of the whole graph those of a batch or subgraph are."""
-    n_id = getattr(data, "n_id", None)
-    if n_id is None:
-        return None
-    if not isinstance(n_id, Tensor) or n_id.shape != (data.num_nodes,):
-        raise ValueError(f"'n_id' must be a tensor of one id for each of {data.num_nodes} nodes")
-    return n_id.to(device, torch.long)

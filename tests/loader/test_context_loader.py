@@ -118,3 +118,11 @@ def test_workers_are_refused_on_cuda():
 def test_bad_options(options):
     with pytest.raises((ValueError, TypeError), match=f"'{next(iter(options))}'"):
         PlanetoidContextLoader(planted(), **options)
+
+
+def test_a_pass_sees_labels_hidden_through_numpy():
+    data = planted()
+    loader = PlanetoidContextLoader(data, num_batches=1)
+    assert next(iter(loader))["from_labels"].any()
+    data.train_mask.numpy()[:] = False
+    assert not next(iter(loader))["from_labels"].any()

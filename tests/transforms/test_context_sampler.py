@@ -1,11 +1,12 @@
 import inspect
 import pickle
+import warnings
 
 import pytest
 import torch
 import torch_geometric.transforms as T
 from torch_geometric import EdgeIndex
-from torch_geometric.data import Batch, Data, HeteroData
+from torch_geometric.data import Batch, Data, HeteroData, InMemoryDataset
 from torch_geometric.datasets import FakeDataset
 from torch_geometric.loader import DataLoader
 
@@ -162,3 +163,75 @@ def test_bad_data():
         PlanetoidContextSampler()(HeteroData())
     with pytest.raises(ValueError, match="no nodes"):
         PlanetoidContextSampler(5)(Data(edge_index=torch.empty(2, 0).long(), num_nodes=0))
+
+
+class Tagged(Data):
+    def __inc__(self, key, value, *args, **kwargs):
+        return 7 if key == "tag" else super().__inc__(key, value, *args, **kwargs)
+
+
+class Stored(InMemoryDataset):
+    def __init__(self, root, graphs, **options):
+        self.graphs = graphs
+        super().__init__(root, log=False, **options)
+        self.load(self.processed_paths[0])
+
+    processed_file_names = "data.pt"
+
+    def process(self):
+        self.save([self.pre_transform(graph) for graph in self.graphs], self.processed_paths[0])
+
+
+@pytest.fixture(params=["plain", "clone", "pickle", "subclass", "batch", "stored", "stored two"])
+def sampled(request, tmp_path):
+    """A graph with a context, by each of the ways that it may take to a later transform."""
+    sampler, data = PlanetoidContextSampler(3000), planted()
+    if request.param.startswith("stored"):
+        graphs = [planted(60), data][-len(request.param.split()) :]
+        with warnings.catch_warnings(action="error", category=UserWarning):
+            return Stored(tmp_path, graphs, pre_transform=sampler)[-1]
+    if request.param == "subclass":
+        data = Tagged.from_dict(data.to_dict())
+    data = sampler(Batch.from_data_list([data]) if request.param == "batch" else data)
+    if request.param in ("plain", "clone"):
+        return data.clone() if request.param == "clone" else data
+    return pickle.loads(pickle.dumps(data))
+
+
+def test_a_context_with_held_out_edges_cannot_be_read(sampled):
+    train = T.RandomLinkSplit(is_undirected=True)(sampled)[0]
+    for read in (lambda: train.context, lambda: train["context"]):
+        with pytest.raises(ValueError, match="after any split"):
+            read()
+    assert len(sampled.context["sign"]) == 3000
+    again = PlanetoidContextSampler(500, positive_ratio=1, graph_ratio=1, walk_length=2)(train)
+    edges = set(map(tuple, train.edge_index.T.tolist()))
+    assert set(map(tuple, again.context["pair_index"].T.tolist())) <= edges
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_held_out_labels_leave_a_context(sampled, in_place):
+    before = triples(sampled.context)
+    labelled, pairs = sampled.context["from_labels"], sampled.context["pair_index"]
+    if in_place:  # as Planetoid(split="random") does
+        sampled.train_mask[::2] = False
+    else:
+        sampled = T.RandomNodeSplit(num_val=50, num_test=100)(sampled)
+    allowed = ~labelled | sampled.train_mask[pairs].all(dim=0)
+    assert 0 < allowed[labelled].float().mean() < 1
+    assert torch.equal(triples(sampled.context), before[allowed])
+
+
+def test_a_subgraph_refuses_the_context_of_the_whole_graph():
+    part = PlanetoidContextSampler(10)(planted()).subgraph(torch.arange(100, 300))
+    with pytest.raises(ValueError, match="wrong nodes"):
+        context_loss(part.x, part.context)
+
+
+def test_a_subclass_keeps_its_behaviour():
+    data = PlanetoidContextSampler(5)(Tagged(**planted().to_dict(), tag=torch.zeros(1)))
+    batch = Batch.from_data_list([data, data])
+    assert isinstance(data, Tagged) and batch.tag.tolist() == [0, 7]
+    assert torch.equal(triples(batch[1].context), triples(data.context))
+    del data.context
+    assert not hasattr(data, "context")
