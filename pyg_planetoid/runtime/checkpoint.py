@@ -7,13 +7,15 @@ skips the steps that those files stand for.
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from pyg_planetoid.runtime.paths import check_writable, reading, remove_drafts, replacing
+from pyg_planetoid.runtime.drafts import remove_drafts
+from pyg_planetoid.runtime.paths import check_writable, reading, replacing
 
 _DESCRIPTION = "fit.json"
 
@@ -25,9 +27,8 @@ class Checkpoint:
         self._folder, self._path = folder, folder / _DESCRIPTION
         check_writable([self._path], [])
         self.description: dict[str, Any] = {}
-        if self._path.exists():
-            with reading(self._path, "the description of a fit"):
-                self.description = dict(json.loads(self._path.read_bytes()))
+        with reading(self._path, "the description of a fit"), suppress(FileNotFoundError):
+            self.description = dict(json.loads(self._path.read_bytes()))
 
     def claim(self, description: dict[str, Any]) -> None:
         """Refuses to go on from another fit than the one described."""
@@ -39,18 +40,19 @@ class Checkpoint:
         self.description = description
 
     def read(self, loop: str) -> dict[str, Any] | None:
-        if not (path := self._folder / f"{loop}.pt").exists():
-            return None
-        with reading(path, "a checkpoint"):
-            state = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        path = self._folder / f"{loop}.pt"
+        # A twin of this fit may finish and remove the file at any time.
+        with reading(path, "a checkpoint"), suppress(FileNotFoundError):
+            # Not memory-mapped: an optimiser would keep the map, and Windows replaces no such file.
+            state = torch.load(path, map_location="cpu", weights_only=True)
             # Two fits that start on one empty folder cannot see each other, and both write there.
             return state if state["fit"] == self.description else None
+        return None
 
     def write(self, loop: str, state: dict[str, Any]) -> None:
         if not self._path.exists():
             with replacing(self._path) as (draft,):
                 draft.write_text(json.dumps(self.description, indent=1), encoding="utf-8")
-        remove_drafts(self._folder, ".pt")
         with replacing(self._folder / f"{loop}.pt") as (draft,), draft.open("wb") as file:
             torch.save(state | {"fit": self.description}, file)
 
@@ -59,7 +61,7 @@ def remove_checkpoint(folder: Path) -> None:
     """Removes the files of a checkpoint, and no others."""
     for path in [*folder.glob("loop-[0-9]*-*.pt"), folder / _DESCRIPTION]:
         path.unlink(missing_ok=True)
-    remove_drafts(folder, ".pt")
+    remove_drafts(folder)
 
 
 def differences(descriptions: list[dict[str, Any]]) -> str:

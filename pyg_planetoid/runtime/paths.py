@@ -1,13 +1,13 @@
 """Reading that names the file at fault, and writing that leaves earlier files whole."""
 
 import os
-import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from pyg_planetoid.runtime.drafts import draft_folder, taking_turns
+
 PathLike = str | os.PathLike[str]
-_DRAFT_BYTES = 6  # of the random name of a draft
 
 
 def existing_file(name: str, path: PathLike) -> Path:
@@ -34,35 +34,36 @@ def reading(path: Path, kind: str) -> Iterator[None]:
 
 @contextmanager
 def replacing(*paths: Path) -> Iterator[list[Path]]:
-    """Yields a draft to write for each path. They take their places once all are on the disk."""
-    drafts = [path.with_name(f".{secrets.token_hex(_DRAFT_BYTES)}{path.suffix}") for path in paths]
+    """Yields a draft to write for each path. They take their places once all are on the disk.
+
+    Of two runs that write the same paths, the later one's files stay, and never some of each.
+    """
     for path in paths:
         if path.is_dir():
             raise IsADirectoryError(f"{path} is a folder; give the name of a file")
-        path.parent.mkdir(parents=True, exist_ok=True)
-    try:
+    with ExitStack() as stack:
+        parents = dict.fromkeys(path.parent for path in paths)
+        folders = {parent: stack.enter_context(draft_folder(parent)) for parent in parents}
+        drafts = [folders[path.parent] / path.name for path in paths]
         yield drafts
         for draft in drafts:
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
-        for draft, path in zip(drafts, paths, strict=True):
-            draft.replace(path)
-    finally:
-        for draft in drafts:
-            draft.unlink(missing_ok=True)
-
-
-def remove_drafts(folder: Path, suffix: str) -> None:
-    """Removes the drafts that a killed process left behind."""
-    for draft in folder.glob(f".{'[0-9a-f]' * 2 * _DRAFT_BYTES}{suffix}"):
-        draft.unlink(missing_ok=True)
+        with taking_turns(drafts[0].parent):
+            for draft, path in zip(drafts, paths, strict=True):
+                draft.replace(path)
 
 
 def check_writable(paths: Iterable[Path], inputs: Iterable[object]) -> None:
-    """Fails before the work is done if a result could not be written, or would replace an input."""
-    sources = {source.resolve() for source in inputs if isinstance(source, Path)}
+    """Fails before the work is done if a result could not be written, or would replace an input.
+
+    ``inputs`` may hold paths, lists of paths, and other values, which are ignored.
+    """
+    given = (one for item in inputs for one in (item if isinstance(item, list | tuple) else [item]))
+    sources = [source for source in given if isinstance(source, Path) and source.exists()]
     for path in paths:
-        if path.resolve() in sources:
+        # Not by name: on macOS and Windows, names that differ in case are one file.
+        if path.exists() and any(map(path.samefile, sources)):
             raise ValueError(f"{path} is an input, and would be overwritten; choose another --out")
         folder = next(parent for parent in path.resolve().parents if parent.exists())
         if not folder.is_dir() or not os.access(folder, os.W_OK):

@@ -1,4 +1,6 @@
 import signal
+import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -57,13 +59,13 @@ def test_a_killed_process_is_resumed_by_a_new_one(tmp_path):
     saving = {"checkpoint": str(tmp_path / "kept"), "checkpoint_every": 0}
     jobs = [job | {"options": job["options"] | saving}, job]
     assert processes.finish(processes.start(jobs, tmp_path, KILL="0:18"))[0] == -signal.SIGKILL
-    (draft := tmp_path / "kept/.0123456789ab.pt").write_text("half a file")
+    (draft := tmp_path / "kept/.draft-0123456789ab/files").mkdir(parents=True)
     assert processes.finish(processes.start(jobs, tmp_path))[0] == 0
 
     resumed, unbroken = processes.results(tmp_path)
     assert resumed["resumed"] == 18
     assert_same_state(resumed["state"], unbroken["state"])
-    assert not draft.exists()
+    assert not draft.parent.exists()
 
 
 def test_the_seed_comes_from_the_checkpoint(tmp_path, monkeypatch):
@@ -153,3 +155,18 @@ def test_a_file_in_place_of_the_folder_is_refused_before_training(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(PermissionError, match="no writable folder"):
         run_job(JOBS["t"], checkpoint=tmp_path / "file")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_file_is_replaced_while_it_is_mapped(tmp_path, monkeypatch):
+    """Windows refuses that."""
+    saving, replace, replaced = {"checkpoint": tmp_path, "checkpoint_every": 0}, Path.replace, []
+
+    def as_on_windows(draft, path):
+        assert str(path) not in Path("/proc/self/maps").read_text()
+        replaced.append(replace(draft, path))
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    interrupted(JOBS["i, wide"], 2, monkeypatch, **saving)
+    replaced.clear()
+    assert run_job(JOBS["i, wide"], **saving)[1].resumed and replaced
