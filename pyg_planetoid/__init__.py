@@ -2,8 +2,12 @@
 
 import lazy_loader
 
+from pyg_planetoid.runtime import forks as _forks
+
 # The public names stand in __init__.pyi. Each is imported on first use, so that the command
 # line can answer --help without loading torch.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 __version__ = "0.2.0"
+
+_forks.watch_forks()

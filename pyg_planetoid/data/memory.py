@@ -1,5 +1,6 @@
 """Refuses a job that cannot fit in memory, before it allocates any."""
 
+from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 
@@ -50,7 +51,10 @@ def total_memory(device: torch.device) -> int:
     import psutil
 
     limits = cgroup_limits(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))
-    return min([psutil.virtual_memory().total, *limits]) + psutil.swap_memory().total
+    memory = min([psutil.virtual_memory().total, *limits])
+    with suppress(RuntimeError, OSError):  # as on a Windows whose performance counters are off
+        memory += psutil.swap_memory().total
+    return memory
 
 
 def cgroup_limits(membership: Path, root: Path) -> list[int]:

@@ -23,4 +23,12 @@ def kernel_device(device: torch.device) -> torch.device:
 
 @cache
 def _load(backend: str, name: str) -> Any:
-    return import_module(f"{__name__}.{backend}.{name}")
+    try:
+        return import_module(f"{__name__}.{backend}.{name}")
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] != "triton":
+            raise
+        raise ValueError(
+            "CUDA tensors need Triton, which is not installed: pip install triton (on Windows, "
+            "triton-windows), or keep the data and the model on the CPU"
+        ) from error

@@ -2,8 +2,9 @@
 
 import atexit
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,8 @@ from pyg_planetoid.data.numbers import check_seed
 
 # Neighbouring rows often cost alike, so each rank takes several blocks from all over a table.
 _BLOCKS = 8
+# By process, since a fork may copy a lock that another thread holds.
+_generator_locks: dict[int, AbstractContextManager] = {}
 
 
 @dataclass(frozen=True)
@@ -149,9 +152,16 @@ class Ranks:
         return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
 
 
-def forked_generators(device: torch.device) -> Any:
-    """A context that puts back torch's generators of the CPU and of ``device``."""
-    return torch.random.fork_rng([device] if device.type == "cuda" else [])
+@contextmanager
+def forked_generators(device: torch.device) -> Iterator[None]:
+    """Puts back torch's generators of the CPU and of ``device`` afterwards."""
+    with own_generators(), torch.random.fork_rng([device] if device.type == "cuda" else []):
+        yield
+
+
+def own_generators() -> AbstractContextManager:
+    """All threads share torch's generators, so those that enter this context take turns."""
+    return _generator_locks.setdefault(os.getpid(), threading.RLock())
 
 
 def generators_of(device: torch.device) -> list[torch.Generator]:

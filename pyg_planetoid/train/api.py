@@ -12,7 +12,7 @@ from pyg_planetoid.data.labels import check_scores
 from pyg_planetoid.data.numbers import check_positive
 from pyg_planetoid.data.task import Task
 from pyg_planetoid.runtime.paths import PathLike
-from pyg_planetoid.runtime.ranks import Ranks, forked_generators
+from pyg_planetoid.runtime.ranks import Ranks, forked_generators, own_generators
 from pyg_planetoid.runtime.run import History, Run
 from pyg_planetoid.train.isolation import in_float32, undone_on_failure
 from pyg_planetoid.train.method import CHECKPOINT_EVERY, RECIPES, method_named, name_of
@@ -36,7 +36,8 @@ def build_model(
         **options: Arguments of the model's constructor.
     """
     task = Task(data, split)
-    return method_named(name).build(task, _check_recipe(recipe), **options).to(task.device)
+    with own_generators():
+        return method_named(name).build(task, _check_recipe(recipe), **options).to(task.device)
 
 
 @torch.inference_mode(False)

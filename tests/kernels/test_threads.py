@@ -1,6 +1,7 @@
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 
+import numba
 import numpy as np
 import pytest
 import torch
@@ -52,6 +53,7 @@ def test_a_forked_child_that_keeps_the_thread_count():
     assert child.exitcode == 0
 
 
+@pytest.mark.skipif(threads_module._FORK is None, reason="kernels do not run on OpenMP here")
 def test_a_failure_on_a_thread_is_raised():
     with threads(2), pytest.raises(RuntimeError, match="_add failed"):
         parallel_for(_add, 100, torch.zeros(100), -torch.ones(100), None, (2.0, 1))
@@ -62,3 +64,21 @@ def test_the_generator_is_splitmix64():
     assert [bits(0), bits(1)] == [6457827717110365317, 3203168211198807973]
     ends = jit(lambda bits: (below(bits, 2**32 - 1), unit(bits)), cache=False)
     assert ends(np.uint64(2**64 - 1)) == (2**32 - 2, 1 - 2**-53)
+
+
+def test_an_unknown_numba_gets_the_pool(monkeypatch):
+    monkeypatch.setattr(numba, "version_info", numba.version_info._replace(short=(0, 999)))
+    assert threads_module._openmp_entry() is None
+
+
+def test_a_launcher_that_does_not_compile_gives_way_to_the_pool(monkeypatch):
+    monkeypatch.setattr(threads_module, "_compiled", {})
+    monkeypatch.setattr(threads_module, "_launch", None)
+    with threads(2):
+        check_added()
+
+
+def test_a_failure_in_the_pool_is_raised(monkeypatch):
+    monkeypatch.setattr(threads_module, "_FORK", None)
+    with threads(2), pytest.raises(ValueError):
+        parallel_for(_add, 100, torch.zeros(100), -torch.ones(100), None, (2.0, 1))

@@ -29,7 +29,7 @@ def deal(
     total, cursor = int(rowptr[-1]), rowptr[1:]
     entries = empty(total, np.uint32)
     weights = None if weight is None else empty(total, np.float32)
-    shares = cursor.searchsorted(np.arange(parts + 1) * total // parts)
+    shares = cursor.searchsorted(np.arange(parts + 1, dtype=np.int64) * total // parts)
     for back, way in enumerate(ways):
         parallel_for(_deal, parts, shares, *way, weight, len(ways), back, cursor, entries, weights)
     return torch.from_numpy(rowptr[:-1]), entries, weights

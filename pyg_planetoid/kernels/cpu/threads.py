@@ -12,13 +12,21 @@ A kernel is a serial function of a range::
 Numba's ``parallel=True`` is not used. It compiles a kernel a second time; and depending on the
 layer that it finds, it aborts after a fork or under two Python threads, resets torch's thread
 count, or starts a pool that competes with torch's spinning one.
+
+Handing a kernel to OpenMP takes Numba's private calling convention. So that is done only on the
+versions of Numba that it was tested on. On others, after a fork, and where torch's OpenMP cannot be
+reached, a pool of Python threads calls the kernel in the public way.
 """
 
 import ctypes
 import os
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache, partial
+from hashlib import blake2b
+from pathlib import Path
 from typing import Any
 
+import numba
 import numpy as np
 import torch
 from llvmlite import ir
@@ -27,25 +35,47 @@ from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 from torch import Tensor
 
+from pyg_planetoid.runtime.forks import is_forked
+
 _OPTIONS: dict[str, Any] = {
     "cache": True,
     "nogil": True,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
-
-# The entry point of the OpenMP runtime that torch is linked to. Windows builds have none.
-_GOMP_PARALLEL = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
-_FORK = ctypes.cast(_GOMP_PARALLEL, ctypes.c_void_p).value if _GOMP_PARALLEL else None
-_PID = os.getpid()
+_OLDEST_NUMBA, _NEWEST_NUMBA = (0, 60), (0, 68)
 _CHUNKS_PER_THREAD = 8
-_compiled: dict[Any, tuple[Any, int]] = {}
+_compiled: dict[Any, tuple[Any, int] | None] = {}
+
+
+def _openmp_entry() -> int | None:
+    """The address of the entry point of torch's OpenMP runtime. Windows builds have none."""
+    if not _OLDEST_NUMBA <= numba.version_info.short <= _NEWEST_NUMBA:
+        return None
+    entry = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    return ctypes.cast(entry, ctypes.c_void_p).value if entry else None
+
+
+def _stamp_of_helpers() -> str:
+    """A hash of the files whose functions and constants kernels take in."""
+    folder = Path(__file__).parent
+    files = sorted([*folder.glob("*.py"), *folder.parent.glob("tables.py")])
+    return blake2b(b"".join(map(Path.read_bytes, files)), digest_size=6).hexdigest()
+
+
+_FORK, _STAMP = _openmp_entry(), _stamp_of_helpers()
 
 
 def jit(function: Any = None, **options: Any) -> Any:
     """``numba.njit``, cached on disk, without the GIL and without checks for division by 0."""
-    decorate = njit(**_OPTIONS | options)
-    return decorate if function is None else decorate(function)
+    if function is None:
+        return partial(jit, **options)
+    # Numba watches only the kernel's own file, but keeps its cache under the kernel's name.
+    function.__qualname__ += f"_{_STAMP}"
+    try:
+        return njit(function, **_OPTIONS | options)
+    except RuntimeError:  # It has found no folder that it can write to.
+        return njit(function, **_OPTIONS | options | {"cache": False})
 
 
 def device_function(function: Any) -> Any:
@@ -72,24 +102,48 @@ def parallel_for(kernel: Any, count: int, *args: Any, grain: int = 1) -> None:
         [arg.numpy(force=arg.requires_grad) if isinstance(arg, Tensor) else arg for arg in args]
     )
     threads = torch.get_num_threads()
-    # OpenMP's threads do not survive a fork.
-    if threads == 1 or count < 2 * grain or os.getpid() != _PID:
+    if threads == 1 or count < 2 * grain:
         kernel(0, count, *args)
         return
 
     chunk = max(grain, count // (threads * _CHUNKS_PER_THREAD))
-    if _FORK is None:
-        with ThreadPoolExecutor(threads) as pool:
-            begins = range(0, count, chunk)
-            list(pool.map(lambda begin: kernel(begin, min(begin + chunk, count), *args), begins))
-        return
+    if _FORK is None or is_forked() or (compiled := _launcher(kernel, args)) is None:
+        _run_in_pool(kernel, threads, count, chunk, args)
+    elif compiled[0](_FORK, threads, compiled[1], count, chunk, args):
+        raise RuntimeError(f"the kernel {kernel.__name__} failed, most likely for lack of memory")
 
+
+def _run_in_pool(kernel: Any, threads: int, count: int, chunk: int, args: tuple) -> None:
+    begins = iter(range(0, count, chunk))
+
+    def work() -> None:
+        for begin in begins:
+            kernel(begin, min(begin + chunk, count), *args)
+
+    pool = _pool(threads - 1, os.getpid())
+    helpers = [pool.submit(work) for _ in range(min(threads - 1, (count - 1) // chunk))]
+    try:
+        work()
+    finally:
+        wait(started := [helper for helper in helpers if not helper.cancel()])
+    for helper in started:
+        helper.result()
+
+
+@cache
+def _pool(size: int, pid: int) -> ThreadPoolExecutor:
+    """One for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(size)
+
+
+def _launcher(kernel: Any, args: tuple) -> tuple[Any, int] | None:
     key = (kernel, _kind(args))
     if key not in _compiled:
-        _compiled[key] = _compile(kernel, args)
-    launch, address = _compiled[key]
-    if launch(_FORK, threads, address, count, chunk, args):
-        raise RuntimeError(f"the kernel {kernel.__name__} failed, most likely for lack of memory")
+        try:
+            _compiled[key] = _compile(kernel, args)
+        except Exception:  # The pool does without, and reports any fault of the kernel itself.
+            _compiled[key] = None
+    return _compiled[key]
 
 
 def _kind(arg: Any) -> Any:
