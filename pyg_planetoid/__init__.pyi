@@ -33,6 +33,7 @@ from .sampler.context import Context as Context
 from .sampler.walker import RandomWalker as RandomWalker
 from .selection.recall import recall_at_k as recall_at_k
 from .train.api import build_model as build_model
+from .train.api import embed as embed
 from .train.api import fit as fit
 from .train.api import predict as predict
 from .transforms.context_sampler import PlanetoidContextSampler as PlanetoidContextSampler

@@ -77,6 +77,11 @@ class BeliefPropagation(CollectiveClassifier):
         self.register_buffer("fitted_prior", torch.empty(0, dtype=torch.float64))
         self.register_buffer("chosen_balance", torch.tensor(False))
 
+    @property
+    def num_nodes(self) -> int | None:
+        """The size of the graph, if ``fit`` was given a prior for each of its nodes."""
+        return len(self.fitted_prior) or None
+
     def reset_parameters(self) -> None:
         super().reset_parameters()
         self.scaler.reset_parameters()

@@ -70,7 +70,8 @@ def _log_likelihood(logits: Tensor, y: Tensor) -> Tensor:
 
 def _prior(model: BeliefPropagation, task: Task) -> Tensor | None:
     if len(model.fitted_prior):
-        return model.fitted_prior
+        rows = None if task.alignment is None else task.n_id
+        return model.fitted_prior if rows is None else model.fitted_prior.to(rows.device)[rows]
     if not model.local.num_classes:
         return None
     return model.local([model.scaler(task.x.to(model.fitted_prior.device))])

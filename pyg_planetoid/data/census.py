@@ -57,7 +57,7 @@ def take_census(x: Tensor) -> Census:
     size = mean.where(mean <= _SPOILT * typical, typical.float())
 
     known = (len(filled) - missing).minimum(num_rows)
-    continuous = (counts > _MOSTLY * known) & (counts > _OFTEN * num_rows)
+    continuous = counts > _MOSTLY * known
     ratio = size / size[used & ~continuous].median()
     is_quantity = (ratio > _OTHER_UNIT) | (ratio < 1 / _OTHER_UNIT) | (mean > _SKEWED * typical)
     continuous |= is_quantity & (counts > _OFTEN * num_rows)

@@ -76,7 +76,9 @@ def check_edges(
     if is_sparse or isinstance(edge_index, SparseTensor):
         if edge_weight is not None:
             raise ValueError("'edge_weight' cannot go with an adjacency, which holds its own")
-        edge_index, edge_weight, size = _unpack_adjacency(edge_index)
+        edge_index, edge_weight, shape = unpack_adjacency(edge_index)
+        if (size := shape[0]) != shape[1]:
+            raise ValueError(f"'adj_t' must be square, got shape {list(shape)}")
     elif hasattr(edge_index, "as_tensor"):
         size = max((n for n in edge_index.sparse_size() if n is not None), default=None)
         edge_index = edge_index.as_tensor()
@@ -110,7 +112,8 @@ def read_edges(data: Data) -> Edges:
     return check_edges(edge_index, num_nodes=data.num_nodes, edge_weight=edge_weight)
 
 
-def _unpack_adjacency(adj_t: Any) -> tuple[Tensor, Tensor | None, int]:
+def unpack_adjacency(adj_t: Any) -> tuple[Tensor, Tensor | None, tuple[int, ...]]:
+    """The unchecked ``edge_index``, weights and shape of a transposed sparse adjacency."""
     if isinstance(adj_t, SparseTensor):
         target, source, weight = adj_t.coo()
         shape = adj_t.sparse_sizes()
@@ -118,11 +121,9 @@ def _unpack_adjacency(adj_t: Any) -> tuple[Tensor, Tensor | None, int]:
         # Repeated entries are repeated edges, so there is no need to coalesce.
         coo = adj_t.detach().to_sparse_coo()
         (target, source), weight, shape = coo._indices(), coo._values(), coo.shape[:2]
-    if shape[0] != shape[1]:
-        raise ValueError(f"'adj_t' must be square, got shape {list(shape)}")
     if weight is not None and weight.dim() == 1 and bool((weight == 1).all()):
         weight = None
-    return torch.stack([source, target]), weight, shape[0]
+    return torch.stack([source, target]), weight, tuple(shape)
 
 
 def _check_weights(weight: Tensor, edge_index: Tensor) -> Tensor:

@@ -13,3 +13,10 @@ class FittedModule(Module):
             if prefix + name in state_dict:
                 setattr(self, name, buffer.new_empty(state_dict[prefix + name].shape))
         super()._load_from_state_dict(state_dict, prefix, *args)
+
+
+class Part(FittedModule):
+    """A submodule that a fit may create, and that ``load`` builds again from its arguments.
+
+    It keeps each argument of its constructor, which must be JSON, as an attribute of that name.
+    """

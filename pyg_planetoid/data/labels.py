@@ -1,6 +1,7 @@
 """The labels of a graph that a mask makes visible."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -88,12 +89,38 @@ def select_labels(y: Tensor, mask: Tensor | None, *, split: int = 0, name: str =
 
 def read_labels(data: Data, mask: str = "train_mask", *, split: int = 0) -> Labels | None:
     """Returns the known labels under ``data[mask]``; ``None`` without ``y`` or that mask."""
-    y, selected = getattr(data, "y", None), getattr(data, mask, None)
+    return read_store_labels(data, None, mask, split)
+
+
+def read_store_labels(store: Any, num_nodes: int | None, mask: str, split: int) -> Labels | None:
+    """As :func:`read_labels`, for a graph or one of its types of node."""
+    y, selected = getattr(store, "y", None), getattr(store, mask, None)
     if y is None or selected is None:
         return None
-    if isinstance(y, Tensor) and y.shape[:1] != (data.num_nodes,):
-        raise ValueError(f"'y' has shape {list(y.shape)}, but the graph has {data.num_nodes} nodes")
+    num_nodes = store.num_nodes if num_nodes is None else num_nodes
+    if isinstance(y, Tensor) and y.shape[:1] != (num_nodes,):
+        raise ValueError(f"'y' has shape {list(y.shape)}, but the graph has {num_nodes} nodes")
     return select_labels(y, selected, split=split, name=mask)
+
+
+def match_classes(labels: Labels, own: list[Any] | None, wanted: list[Any] | None) -> Labels:
+    """Renumbers the classes called ``own`` by their places among those called ``wanted``."""
+    if not own or not wanted or own == wanted:
+        return labels
+    if labels.num_classes > len(own):
+        raise ValueError(f"'y' has {labels.num_classes} classes, but 'class_names' has {len(own)}")
+    places = {str(name): place for place, name in enumerate(wanted)}
+    place = torch.tensor([places.get(str(name), -1) for name in own], device=labels.y.device)
+    used = labels.y.any(dim=0).nonzero().view(-1) if labels.multi_label else labels.y.unique()
+    if len(unknown := used[place[used] < 0]):
+        raise ValueError(
+            f"the model knows no class {own[unknown[0]]!r}, only {wanted[:20]}; correct those "
+            "labels, or fit again"
+        )
+    if not labels.multi_label:
+        return Labels(labels.index, place[labels.y])
+    y = labels.y.new_zeros(len(labels), len(wanted))
+    return Labels(labels.index, y.index_copy_(1, place[used], labels.y[:, used]))
 
 
 def check_classes(labels: Labels, out_channels: int | None) -> int:

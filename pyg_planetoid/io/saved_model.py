@@ -1,61 +1,62 @@
 """Models on disk: one safetensors file, with a JSON description in its header and no pickle."""
 
 import hashlib
-import inspect
 import json
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import safetensors
 import safetensors.torch
 import torch
 from torch import Tensor
-from torch.nn import Module, Parameter
+from torch.nn import Module
 from torch.nn.parameter import is_lazy
-from torch_geometric.data import Data
+from torch_geometric.data import Data, HeteroData
 
 from pyg_planetoid import __version__
+from pyg_planetoid.data.alignment import seen_by
+from pyg_planetoid.data.identity import NAMES, Identity, holds_nodes, names_of
 from pyg_planetoid.runtime.paths import PathLike, existing_file, reading, replacing
-from pyg_planetoid.train.method import method_named, name_of
+from pyg_planetoid.train.blueprint import blueprint_of, rebuild, to_json
 
 FORMAT_VERSION = 2
 # The model's file in the folder of a run.
 MODEL_FILE = "model.safetensors"
 
-_NAMES = ("node_names", "class_names", "feature_encoding")
-# They are JSON too, but stand among the tensors, since a header is limited to 100 MB.
+# The names are JSON too, but stand among the tensors, since a header is limited to 100 MB.
 _NAMES_KEY = "names.json"
+_MARK = "identity/"
 
 
-def save(model: Module, path: PathLike, data: Data | None = None) -> None:
+def save(model: Module, path: PathLike, data: Data | HeteroData | None = None) -> None:
     """Writes ``model`` to one file. An earlier file stays whole until the new one is.
+
+    The names of the nodes, classes and feature columns that ``fit`` saw are saved with it.
 
     Args:
         model: Any model of this package.
         path: The file.
-        data: The graph from ``read_graph``, whose node names, class names and feature encoding
-            are then saved too. Otherwise a loaded model keeps those that it has.
+        data: The graph that the model was trained on, for those names that the model lacks, as
+            after a training loop of your own.
+
+    Example:
+        >>> import tempfile
+        >>> from pyg_planetoid import PlanetoidI, save
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     save(PlanetoidI(34, 4), f"{folder}/model.safetensors")
     """
-    method = name_of(model)
-    if type(model) is not method_named(method).model:
-        raise TypeError(f"'model' is of your own class {type(model).__name__}; save its state_dict")
+    blueprint = blueprint_of(model)
     state = model.state_dict(keep_vars=True)
     if any(map(is_lazy, state.values())):
         raise ValueError("'model' has lazy parameters that have no size yet; fit it first")
-    arguments, modules = _arguments(model)
-    description = _json(
-        {
-            "format_version": FORMAT_VERSION,
-            "written_by": f"pyg-planetoid {__version__}",
-            "method": method,
-            "arguments": arguments,
-            "modules": modules,
-        }
-    )
-    names = {key: getattr(model if data is None else data, key, None) for key in _NAMES}
+    header = {"format_version": FORMAT_VERSION, "written_by": f"pyg-planetoid {__version__}"}
+    description = to_json(header | blueprint)
+    names, identity = _graph_of(model, data)
+    if identity is not None:
+        names["identity"] = identity.to_json()
+        state |= {_MARK + key: mark for key, mark in identity.marks.items()}
     tensors = _apart(state)
-    tensors[_NAMES_KEY] = torch.frombuffer(bytearray(_json(names), "ascii"), dtype=torch.uint8)
+    tensors[_NAMES_KEY] = torch.frombuffer(bytearray(to_json(names), "ascii"), dtype=torch.uint8)
     metadata = {"pyg_planetoid": description, "sha256": _checksum(description, tensors)}
     with replacing(Path(path).expanduser()) as (draft,):
         _write(draft, tensors, metadata)
@@ -72,6 +73,14 @@ def load(path: PathLike, *, device: torch.device | str = "cpu", **modules: Modul
         device: Where to put the model.
         **modules: New instances of your own modules that the model was built with, such as
             ``encoder=``. Their weights come from the file.
+
+    Example:
+        >>> import tempfile
+        >>> from pyg_planetoid import PlanetoidI, load, save
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     save(PlanetoidI(34, 4), f"{folder}/model.safetensors")
+        ...     load(f"{folder}/model.safetensors")
+        PlanetoidI(34, 4)
     """
     if isinstance(path, str | Path) and Path(path).expanduser().is_dir():
         path = Path(path, MODEL_FILE)
@@ -82,40 +91,38 @@ def load(path: PathLike, *, device: torch.device | str = "cpu", **modules: Modul
         raise TypeError(f"{path} needs the modules that it was built with: load(path{wanted})")
 
     names = json.loads(tensors.pop(_NAMES_KEY).numpy().tobytes())
+    marks = {k.removeprefix(_MARK): tensors.pop(k) for k in list(tensors) if k.startswith(_MARK)}
     with reading(path, "a model that fits this version and these modules"):
-        with torch.random.fork_rng(devices=[]):
-            model = _construct(description["method"], description["arguments"] | modules)
-        if description["format_version"] == 1:
-            # Buffers that came with format 2 change no prediction as the constructor leaves them.
-            tensors = {
-                key: buffer
-                for key, buffer in model.state_dict(keep_vars=True).items()
-                if key.partition(".")[0] not in modules and not isinstance(buffer, Parameter)
-            } | tensors
-        for key, tensor in tensors.items():
-            if key.partition(".")[0] not in modules:
-                _make_room(model, key, tensor)
-        model.load_state_dict(tensors)
-    for key in _NAMES:
-        setattr(model, key, names[key])
+        # Buffers that came with format 2 change no prediction as the constructor leaves them.
+        is_old = description["format_version"] == 1
+        model = rebuild(description, tensors, modules, may_lack_buffers=is_old)
+        identity = Identity.from_json(names["identity"], marks) if "identity" in names else None
+    vars(model).update({key: names[key] for key in NAMES}, identity=identity)
     return model.to(device).eval()
 
 
-def _arguments(model: Module) -> tuple[dict[str, Any], list[str]]:
-    """The constructor's arguments that are JSON, and the names of those that are modules."""
-    arguments, modules = {}, []
-    for name in inspect.signature(type(model)).parameters:
-        value = getattr(model, name)
-        if isinstance(value, Module):
-            modules.append(name)
-            continue
-        try:
-            arguments[name] = json.loads(_json(value))
-        except TypeError:
-            raise TypeError(
-                f"'model' cannot be saved without pickle: its {name!r} is a {type(value).__name__}"
-            ) from None
-    return arguments, modules
+def _graph_of(
+    model: Module, data: Data | HeteroData | None
+) -> tuple[dict[str, Any], Identity | None]:
+    """The model's names and identity, and from ``data`` those that it lacks."""
+    names = {key: getattr(model, key, None) for key in NAMES}
+    identity = getattr(model, "identity", None)
+    if data is None:
+        return names, identity
+    with seen_by(model, data) as task:
+        if task.alignment is not None and not task.alignment.in_order:
+            if names["node_names"]:
+                return names, identity
+            raise ValueError("'data' must be the whole graph that the model was trained on")
+        if identity is None:
+            identity = Identity.of(task, with_marks=holds_nodes(model))
+        given = names_of(task)
+    return {key: given[key] if _is_blank(own) else own for key, own in names.items()}, identity
+
+
+def _is_blank(names: Any) -> bool:
+    by_type = names.get("types") if isinstance(names, dict) else None
+    return not (any(by_type.values()) if isinstance(by_type, dict) else names)
 
 
 def _apart(state: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -170,27 +177,6 @@ def _fill(tensors: dict[str, Tensor], path: Path) -> None:
             file.readinto(_bytes(tensor))
 
 
-def _construct(method: str, arguments: dict[str, Any]) -> Module:
-    """The model, with tables of one row where it has a row for each node."""
-    nodes = {key: arguments[key] for key in arguments.keys() & {"num_nodes"}}
-    model = method_named(method).model(**arguments | dict.fromkeys(nodes, 1))
-    vars(model).update(nodes)
-    return model
-
-
-def _make_room(model: Module, key: str, stored: Tensor) -> None:
-    """Gives a parameter or buffer the stored shape, which it may have taken on in ``fit``."""
-    owner, _, name = key.rpartition(".")
-    module = model.get_submodule(owner)
-    present = getattr(module, name)
-    if is_lazy(present):
-        present.materialize(stored.shape, dtype=stored.dtype)
-    elif present is None:
-        setattr(module, name, stored)
-    else:
-        present.data = stored
-
-
 def _checksum(description: str, tensors: dict[str, Tensor]) -> str:
     digest = hashlib.sha256(description.encode())
     for key, tensor in sorted(tensors.items()):
@@ -206,12 +192,3 @@ def _bytes(tensor: Tensor) -> memoryview:
         if tensor.numel()
         else memoryview(bytearray())
     )
-
-
-def _json(value: Any) -> str:
-    def plain(other: Any) -> Any:
-        if isinstance(other, np.generic | np.ndarray | Tensor):
-            return other.tolist()
-        raise TypeError(f"{type(other).__name__} is not JSON")
-
-    return json.dumps(value, default=plain, separators=(",", ":"))

@@ -80,3 +80,9 @@ class PairRule(NamedTuple):
     walk_length: int
     window_size: int
     pairs_per_walk: int
+
+
+# The odd multipliers of the nodes' hashes, and how many bits of such a hash count a node's links.
+MIX_32 = (0x7FEB352D, 0x31848BAB)
+MIX_64 = (0x2545F4914F6CDD1D, 0x5851F42D4C957F2D)
+COUNT_BITS = 10

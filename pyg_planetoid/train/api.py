@@ -1,13 +1,17 @@
 """One way to run every method."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import Module
-from torch_geometric.data import Data
+from torch_geometric.data import Data, HeteroData
 
+from pyg_planetoid.data.alignment import seen_by
+from pyg_planetoid.data.identity import remember
 from pyg_planetoid.data.labels import check_scores
 from pyg_planetoid.data.numbers import check_positive
 from pyg_planetoid.data.task import Task
@@ -15,13 +19,13 @@ from pyg_planetoid.runtime.paths import PathLike
 from pyg_planetoid.runtime.ranks import Ranks, forked_generators, own_generators
 from pyg_planetoid.runtime.run import History, Run
 from pyg_planetoid.train.isolation import in_float32, undone_on_failure
-from pyg_planetoid.train.method import CHECKPOINT_EVERY, RECIPES, method_named, name_of
+from pyg_planetoid.train.method import CHECKPOINT_EVERY, RECIPES, Method, method_named, name_of
 from pyg_planetoid.train.setup import agree, layers_device, open_checkpoint, settle_seed
 
 
 @torch.inference_mode(False)
 def build_model(
-    name: str, data: Data, *, recipe: str = "default", split: int = 0, **options: Any
+    name: str, data: Data | HeteroData, *, recipe: str = "default", split: int = 0, **options: Any
 ) -> Any:
     """Returns the untrained model of a method, sized for ``data`` and on its device.
 
@@ -30,10 +34,16 @@ def build_model(
 
     Args:
         name: The method, such as ``"planetoid-t"``.
-        data: The graph.
+        data: The graph. Of a ``HeteroData``, the type with ``y`` is the one to label.
         recipe: ``"paper"`` gives the published sizes.
         split: The column to use of masks with shape ``[N, S]``.
         **options: Arguments of the model's constructor.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from pyg_planetoid import build_model
+        >>> build_model("planetoid-t", KarateClub()[0])
+        PlanetoidT(34, 34, 4)
     """
     task = Task(data, split)
     with own_generators():
@@ -44,7 +54,7 @@ def build_model(
 @torch.enable_grad()
 def fit(
     model: Module,
-    data: Data,
+    data: Data | HeteroData,
     *,
     recipe: str = "default",
     seed: int | None = None,
@@ -60,7 +70,8 @@ def fit(
 
     It learns from the labels under ``train_mask``, selects on those under ``val_mask`` where
     there is one, and reads no other label. ``data`` stays as it was, and so does ``model`` if
-    the call fails or is interrupted.
+    the call fails or is interrupted. The model takes over the ``node_names``, ``class_names`` and
+    ``feature_encoding`` of ``data``, each ``None`` where there are none.
 
     Args:
         model: Any model of this package.
@@ -78,6 +89,16 @@ def fit(
         distributed: Whether the processes of ``torchrun``, or of an existing process group,
             share the work. All must then make the same call, and all get the same model.
         **options: The method's training options.
+
+    Returns:
+        The curves, and what the method chose.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from pyg_planetoid import build_model, fit
+        >>> data = KarateClub()[0]
+        >>> fit(build_model("relational", data), data, seed=0).converged
+        True
     """
     started = time.perf_counter()
     name = name_of(model)
@@ -96,6 +117,7 @@ def fit(
             run.seed_torch()
             model.reset_parameters()  # type: ignore[operator]
             method.fit(model.train(), task, run, **options)
+            remember(model, task)
     finally:
         model.zero_grad()
         model.eval()
@@ -103,19 +125,84 @@ def fit(
 
 
 @torch.no_grad()
-def predict(model: Module, data: Data, *, split: int = 0) -> Tensor:
-    """Returns ``[N, C]`` class probabilities; column ``c`` is class ``c``.
+def predict(model: Module, data: Data | HeteroData, *, split: int = 0) -> Tensor:
+    """Returns ``[N, C]`` class probabilities, with a row for each node of ``data`` in its order.
 
     Rows sum to 1, except for multi-label data, where each entry is a probability of its own.
+    Column ``c`` is class ``c`` of the fit, which is ``model.class_names[c]``.
+
+    Where the model and ``data`` both have names, nodes, classes and feature columns are matched by
+    them. Without ``node_names`` or ``n_id``, a model that holds a row for each node needs its own
+    nodes first and in their order, and raises a ``ValueError`` for any other graph.
+
+    Args:
+        model: A fitted model.
+        data: The graph. Of a ``HeteroData``, only the nodes of the labelled type get a row.
+        split: The column to use of masks with shape ``[N, S]``.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from pyg_planetoid import build_model, fit, predict
+        >>> data = KarateClub()[0]
+        >>> model = build_model("relational", data)
+        >>> history = fit(model, data)
+        >>> predict(model, data).shape
+        torch.Size([34, 4])
     """
     method = method_named(name_of(model))
     if method.predict is None:
-        raise TypeError(f"{type(model).__name__} learns vectors and no labels; call its embed()")
-    task = Task(data, split)
-    check_scores(task.num_nodes, getattr(model, "out_channels", None) or 0, task.device)
+        raise TypeError(f"{type(model).__name__} learns vectors and no labels; call embed()")
+    with seen_by(model, data, split, new_nodes=method.new_nodes) as task, _evaluating(model):
+        check_scores(task.num_nodes, getattr(model, "out_channels", None) or 0, task.device)
+        return _of_targets(method.predict(model, task), task)
+
+
+@torch.no_grad()
+def embed(model: Any, data: Data | HeteroData, *, node_type: str | None = None) -> Tensor:
+    """Returns the model's vector for each node of ``data``, in its order.
+
+    Nodes are matched as in :func:`predict`, where ``model.embed()`` keeps the order of the fit.
+
+    Args:
+        model: A fitted Planetoid model or embedding.
+        data: The graph.
+        node_type: Which type of a ``HeteroData`` to return; by default the labelled one.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from pyg_planetoid import build_model, embed, fit
+        >>> data = KarateClub()[0]
+        >>> model = build_model("deepwalk", data, embedding_dim=8)
+        >>> history = fit(model, data, seed=0)
+        >>> embed(model, data).shape
+        torch.Size([34, 8])
+    """
+    method = method_named(name_of(model))
+    if not hasattr(model, "embed"):
+        raise TypeError(f"{type(model).__name__} has no vectors; fit a DeepWalk or a PlanetoidT")
+    with seen_by(model, data) as task, _evaluating(model):
+        types = {nodes.name: nodes for nodes in task.node_types}
+        if node_type not in types and (node_type is not None or _has_no_target(method, task)):
+            raise ValueError(f"'node_type' must be one of {list(types)}, got {node_type!r}")
+        nodes = task.node_types[0] if node_type is None else types[node_type]
+        z = model.embed(task.raw_x) if method.inductive else model.embed(n_id=task.n_id)
+        return z[nodes.start : nodes.stop].clone()
+
+
+def _has_no_target(method: Method, task: Task) -> bool:
+    return method.predict is None and len(task.node_types) > 1 and not task.has_labels
+
+
+def _of_targets(rows: Tensor, task: Task) -> Tensor:
+    return rows[: task.num_targets].clone() if len(rows) > task.num_targets else rows
+
+
+@contextmanager
+def _evaluating(model: Module) -> Iterator[None]:
     was_training = model.training
+    model.eval()
     try:
-        return method.predict(model.eval(), task)
+        yield
     finally:
         model.train(was_training)
 

@@ -29,6 +29,7 @@ def describe(model: Module, task: Task, run: Run, options: dict[str, Any]) -> di
         **{_title(key, value): _plain(value) for key, value in arguments.items()},
         **{f"the option '{key}'": _plain(value) for key, value in options.items()},
         "the edges": _part(lambda: vars(task.edges).values()),
+        "the relations": _part(lambda: [task.link_hashes()]),
         "the features": _part(lambda: [task.raw_x]),
         "the training labels": _part(lambda: vars(task.train).values()),
         "the validation labels": _part(lambda: vars(task.val).values() if task.val else []),

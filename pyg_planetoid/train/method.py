@@ -47,6 +47,8 @@ class Method:
         predict: ``(model, task)`` to ``[N, C]`` probabilities; ``None`` for an embedding.
         needs_features: Whether it cannot run without ``data.x``.
         inductive: Whether it labels new nodes from their features alone.
+        new_nodes: Whether a model with a row for each node also labels nodes that have none; see
+            ``task.alignment``.
         multi_label: Whether it takes ``y`` of shape ``[N, C]``.
         trains_away: Whether its default recipe can train layers away from the data's device.
     """
@@ -57,6 +59,7 @@ class Method:
     predict: Callable[..., Any] | None = None
     needs_features: bool = False
     inductive: bool = False
+    new_nodes: bool = False
     multi_label: bool = True
     trains_away: bool = False
 

@@ -11,10 +11,11 @@ from torch_geometric.data import Data
 
 import pyg_planetoid
 from pyg_planetoid import PlanetoidI, build_model, fit, load, predict, save
-from pyg_planetoid.io import saved_model
+from pyg_planetoid.data import fitted_module
+from pyg_planetoid.data.fitted_module import Part
 from pyg_planetoid.io.read_graph import read_features
-from pyg_planetoid.train.method import EMBEDDINGS, METHODS
-from tests.graphs import planted
+from pyg_planetoid.train.method import EMBEDDINGS, METHODS, name_of
+from tests.graphs import assert_same_state, planted
 
 IN_A_NEW_PROCESS = """
 import sys
@@ -38,7 +39,7 @@ def graph():
 
 
 def output(model, data):
-    return predict(model, data) if saved_model.name_of(model) in METHODS else model.embed().detach()
+    return predict(model, data) if name_of(model) in METHODS else model.embed().detach()
 
 
 @pytest.fixture
@@ -186,3 +187,20 @@ def test_models_of_format_1_predict_as_they_did_also_when_saved_again(name, path
     torch.testing.assert_close(predict(model, data), data[name])
     save(model, path)
     torch.testing.assert_close(predict(load(path), data), data[name])
+
+
+def test_parts_that_a_fit_adds_are_built_again(path, monkeypatch):
+    class Trees(Part):
+        def __init__(self, depth):
+            super().__init__()
+            self.depth = depth
+
+    Trees.__module__ = fitted_module.__name__
+    monkeypatch.setattr(fitted_module, "Trees", Trees, raising=False)
+    model = pyg_planetoid.RelationalClassifier()
+    model.inner, model.trees = pyg_planetoid.PlanetoidT(7, 5, 3, embedding_dim=2), Trees(4)
+    model.trees.register_buffer("splits", torch.arange(9))
+    save(model, path)
+    loaded = load(path)
+    assert (repr(loaded.inner), loaded.trees.depth) == ("PlanetoidT(7, 5, 3)", 4)
+    assert_same_state(loaded.state_dict(), model.state_dict())

@@ -2,7 +2,6 @@
 
 import pytest
 import torch
-from torch_geometric.data import HeteroData
 from torch_geometric.transforms import ToSparseTensor
 
 from pyg_planetoid import PlanetoidContextSampler, PlanetoidT, build_model, fit, predict
@@ -124,8 +123,8 @@ def test_a_table_is_not_learnt_by_rows_that_n_id_renames(data, name):
 
 
 def test_wrong_objects_are_named(data):
-    with pytest.raises(TypeError, match="to_homogeneous"):
-        fit(PlanetoidT(150, 60, 3), HeteroData())
+    with pytest.raises(TypeError, match="must be a torch_geometric"):
+        fit(PlanetoidT(150, 60, 3), data.to_dict())
     with pytest.raises(TypeError, match="Linear"):
         fit(torch.nn.Linear(1, 1), data)
     with pytest.raises(ValueError, match="planetoid-t, "):
