@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import Module
+from torch.nn import functional as F
 from torch_geometric.data import Data, HeteroData
 
 from pyg_planetoid.data.edges import check_node_ids
@@ -100,7 +101,10 @@ class Alignment:
             start += size
 
         self.in_order = all(rows is None and len(n) == size for n, _, size, rows in self._parts)
-        self.has_new = not self.in_order and bool((self._rows < 0).any())
+        # The number of the model's nodes, if they come first and in its order.
+        is_grown = len(types) == 1 and self._parts[0][3] is None and task.num_nodes >= start
+        self._prefix = start if self.in_order or is_grown else None
+        self.has_new = not self.in_order and (is_grown or bool((self._rows < 0).any()))
         if self.has_new and not new_nodes:
             raise self._refusal_of_new_nodes()
         if by_order and identity is not None:
@@ -144,12 +148,14 @@ class Alignment:
     def link_hashes(self) -> Tensor | None:
         if self.is_batch or not self._task.has_edges:
             return None
-        return self._task.link_hashes(None if self.in_order else self._rows)
+        return self._task.link_hashes(self._prefix or self._rows)
 
     def stored(self, mark: str, count: int | None = None) -> Tensor:
         """What the model holds of a mark for the first ``count`` nodes; anything for new ones."""
-        marks = self._marks[mark]
-        return marks if self.in_order else marks[self._rows[:count].clamp(min=0)]
+        marks, count = self._marks[mark], count or self._task.num_nodes
+        if self._prefix is None:
+            return marks[self._rows[:count].clamp(min=0)]
+        return marks if count == len(marks) else F.pad(marks, (0, count - len(marks)))
 
     @cached_property
     def _rows(self) -> Tensor:

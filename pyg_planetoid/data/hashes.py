@@ -21,16 +21,20 @@ def hash_features(x: Tensor, rows: Tensor | None = None) -> Tensor:
     return torch.cat([hash_rows(block.to(device)).cpu() for block in blocks])
 
 
-def hash_links(relations: list[tuple[Edges, Tensor | int]], ids: Tensor | None = None) -> Tensor:
+def hash_links(
+    relations: list[tuple[Edges, Tensor | int]], ids: Tensor | int | None = None
+) -> Tensor:
     """``[N]`` int64, on the CPU. It goes by the edges at each node, in any order.
 
     Args:
         relations: Edges, and a number that tells their kind: one for all, or one for each.
-        ids: What each node is called, or -1 for a stranger; by default its own number.
+        ids: What each node is called, or -1 for a stranger; or how many of the first nodes go by
+            their own number, by default all.
     """
     device = kernel_device(relations[0][0].source.device)
     out = torch.zeros(relations[0][0].num_nodes, dtype=torch.long, device=device)
-    ids = out[:0].int() if ids is None else ids.to(device, torch.int32)
+    ids = len(out) if ids is None else ids
+    ids = ids.to(device, torch.int32) if isinstance(ids, Tensor) else ids
     for edges, kind in relations:
         tags = [kind * MIX_64[0]] if isinstance(kind, Tensor) else []
         if edges.weight is not None:

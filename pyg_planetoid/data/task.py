@@ -124,7 +124,7 @@ class Task:
         none = Edges(ends, ends, None, self.num_nodes)
         return by_relation.as_in_schema(found, self._schema, none)
 
-    def link_hashes(self, ids: Tensor | None = None) -> Tensor:
+    def link_hashes(self, ids: Tensor | int | None = None) -> Tensor:
         """A hash of the edges at each node; see :func:`hash_links`."""
         if not self.is_typed:
             kinds = self._edge_types

@@ -296,11 +296,12 @@ def test_both_back_ends_give_the_hashes_that_saved_models_hold():
             assert torch.equal(module.hash_rows(form), expected)
         assert module.hash_rows(torch.tensor([[1.0, 0, -2.5]])).tolist() == [-1155885940]
         out, none = torch.zeros(2, dtype=torch.long), torch.empty(0, dtype=torch.long)
-        module.add_links(out, torch.tensor([0]), torch.tensor([1]), none.int(), none, 0)
+        module.add_links(out, torch.tensor([0]), torch.tensor([1]), 2, none, 0)
         assert out.tolist() == [-3252117435628417023, -1515213513088811007]
 
     ends, ids = torch.randint(50, (2, 300)), torch.randperm(50).int().sub(5).clamp(min=-1)
     sums, tags = torch.zeros(2, 50, dtype=torch.long), torch.randint(-(2**62), 2**62, (300,))
     for module, out in zip((cpu_hashes, torch_hashes), sums, strict=True):
         module.add_links(out, *ends, ids, tags, 2**60)
+        module.add_links(out, *ends, 45, tags, 0)
     assert torch.equal(*sums)

@@ -29,7 +29,7 @@ def hash_rows(x: Tensor) -> Tensor:
 
 
 def add_links(
-    out: Tensor, source: Tensor, target: Tensor, ids: Tensor, tags: Tensor, tag: int
+    out: Tensor, source: Tensor, target: Tensor, ids: Tensor | int, tags: Tensor, tag: int
 ) -> None:
     """Adds a term for each edge to the int64 sums of both its ends.
 
@@ -40,12 +40,14 @@ def add_links(
         out: ``[N]``, the sums.
         source: ``[E]``.
         target: ``[E]``.
-        ids: ``[N]`` int32, what each node is called, or -1; empty for its own number.
+        ids: ``[N]`` int32, what each node is called, or -1; or how many of the first nodes go by
+            their own number, while the others have no id.
         tags: ``[E]`` int64, what tells edges apart; empty for none.
         tag: Added to every tag.
     """
+    known, ids = (ids, torch.empty(0, dtype=torch.int32)) if isinstance(ids, int) else (0, ids)
     arrays = (part.contiguous().numpy() for part in (out, source, target, ids, tags))
-    _links(*arrays, tag)
+    _links(*arrays, tag, known)
 
 
 @inline_function
@@ -90,10 +92,11 @@ def _link(own: Any, other: Any, tag: Any) -> Any:
 
 
 @jit
-def _links(out: Any, source: Any, target: Any, ids: Any, tags: Any, tag: int) -> None:
+def _links(out: Any, source: Any, target: Any, ids: Any, tags: Any, tag: int, known: int) -> None:
     for edge in range(len(source)):
         a, b = uint64(source[edge]), uint64(target[edge])
-        first, second = np.int64(a), np.int64(b)
+        first = np.int64(a) if np.int64(a) < known else -1
+        second = np.int64(b) if np.int64(b) < known else -1
         if len(ids):
             first, second = np.int64(ids[a]), np.int64(ids[b])
         both = 2 * (tag + (tags[edge] if len(tags) else 0))

@@ -18,12 +18,15 @@ def hash_rows(x: Tensor) -> Tensor:
 
 
 def add_links(
-    out: Tensor, source: Tensor, target: Tensor, ids: Tensor, tags: Tensor, tag: int
+    out: Tensor, source: Tensor, target: Tensor, ids: Tensor | int, tags: Tensor, tag: int
 ) -> None:
     """Adds a term for each edge to the int64 sums of both its ends."""
     for start in range(0, len(source), _BLOCK):
         a, b = source[start : start + _BLOCK].long(), target[start : start + _BLOCK].long()
-        first, second = (ids[a].long(), ids[b].long()) if len(ids) else (a, b)
+        first, second = (
+            end.masked_fill(end >= ids, -1) if isinstance(ids, int) else ids[end].long()
+            for end in (a, b)
+        )
         both = 2 * (tag + (tags[start : start + _BLOCK] if len(tags) else 0))
         out.index_add_(0, a, _link(first, second, both))
         out.index_add_(0, b, _link(second, first, both + 1))
