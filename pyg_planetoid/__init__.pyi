@@ -10,6 +10,7 @@ from .embeddings.deep_walk import DeepWalk as DeepWalk
 from .embeddings.graph_emb import GloVeEmb as GloVeEmb
 from .embeddings.graph_emb import GraphEmb as GraphEmb
 from .embeddings.graph_glove import GraphGloVe as GraphGloVe
+from .embeddings.metapath2vec import MetaPath2Vec as MetaPath2Vec
 from .embeddings.nearest import nearest_neighbors as nearest_neighbors
 from .embeddings.node2vec import Node2Vec as Node2Vec
 from .io.read_graph import read_features as read_features
@@ -30,6 +31,8 @@ from .report.plots import plot_embedding as plot_embedding
 from .report.plots import plot_history as plot_history
 from .runtime.run import History as History
 from .sampler.context import Context as Context
+from .sampler.metapath_walker import MetaPathWalker as MetaPathWalker
+from .sampler.random_walk import random_walk as random_walk
 from .sampler.walker import RandomWalker as RandomWalker
 from .selection.recall import recall_at_k as recall_at_k
 from .train.api import build_model as build_model

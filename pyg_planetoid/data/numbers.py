@@ -8,7 +8,7 @@ import torch
 
 def check_count(name: str, value: int, minimum: int = 1, limit: float = math.inf) -> int:
     """Returns ``value`` as an ``int`` if it is a whole number from ``minimum`` to ``limit``."""
-    if isinstance(value, bool) or not isinstance(value, Integral):
+    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Integral)):
         raise TypeError(f"'{name}' must be an integer, got {value!r}")
     if value < minimum:
         raise ValueError(f"'{name}' must be at least {minimum}, got {value}")

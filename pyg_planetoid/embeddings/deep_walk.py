@@ -30,6 +30,15 @@ class DeepWalk(NodeVectors):
         q: node2vec's in-out parameter.
         num_negatives: :math:`k`, the weight of the noise. More keeps many small groups apart.
         directed: Whether walks follow edges only from source to target.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from pyg_planetoid import DeepWalk, fit
+        >>> data = KarateClub()[0]
+        >>> model = DeepWalk(data.num_nodes, 16)
+        >>> history = fit(model, data, seed=0)
+        >>> model.embed().shape
+        torch.Size([34, 16])
     """
 
     def __init__(
@@ -53,7 +62,10 @@ class DeepWalk(NodeVectors):
         self.num_negatives = float(num_negatives)
 
     def learn(self, edges: Edges, run: Run) -> int:
-        """Learns the table afresh. Returns the number of rounds."""
+        """Learns the table afresh. Returns the number of rounds.
+
+        :meta private:
+        """
         graph, reverse = self._graphs(edges)
         return skip_gram(
             RandomWalker(graph, p=self.p, q=self.q),

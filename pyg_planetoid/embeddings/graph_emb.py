@@ -27,7 +27,13 @@ class VectorClassifier(NodeVectors):
         *,
         n_id: Tensor | None = None,
     ) -> Tensor:
-        """Returns the logits of the nodes ``n_id``. ``x`` and ``edge_index`` are ignored."""
+        """Returns the logits of some nodes.
+
+        Args:
+            x: Ignored.
+            edge_index: Ignored, so that the model drops into a GNN's place.
+            n_id: The nodes; by default all.
+        """
         vectors = self.table if n_id is None else self.embed(n_id=n_id)
         return vectors @ self.weight + self.bias
 
@@ -37,7 +43,29 @@ class VectorClassifier(NodeVectors):
 
 class GraphEmb(VectorClassifier, DeepWalk):
     """The baseline GraphEmb of `Yang et al. 2016 <https://arxiv.org/abs/1603.08861>`_: a linear
-    classifier with ``out_channels`` classes on :class:`DeepWalk`, whose arguments it takes."""
+    classifier on :class:`DeepWalk`.
+
+    Args:
+        num_nodes: The number of nodes.
+        out_channels: The number of classes.
+        embedding_dim: The width of the vectors.
+        walk_length: Nodes in each walk.
+        window_size: A node and its context are less than this many steps apart.
+        walks_per_node: Walks from each node; ``None`` chooses by the mean degree.
+        p: node2vec's return parameter.
+        q: node2vec's in-out parameter.
+        num_negatives: The weight of the noise. More keeps many small groups apart.
+        directed: Whether walks follow edges only from source to target.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from pyg_planetoid import GraphEmb, fit, predict
+        >>> data = KarateClub()[0]
+        >>> model = GraphEmb(data.num_nodes, 4, embedding_dim=16)
+        >>> history = fit(model, data, seed=0)
+        >>> tuple(predict(model, data).shape)
+        (34, 4)
+    """
 
     def __init__(
         self,
@@ -68,8 +96,31 @@ class GraphEmb(VectorClassifier, DeepWalk):
 
 
 class GloVeEmb(VectorClassifier, GraphGloVe):
-    """A linear classifier with ``out_channels`` classes on :class:`GraphGloVe`, whose arguments it
-    takes."""
+    """A linear classifier on :class:`GraphGloVe`.
+
+    Args:
+        num_nodes: The number of nodes.
+        out_channels: The number of classes.
+        embedding_dim: The width of the vectors.
+        max_distance: The cap on the length :math:`g` of a shortest path.
+        weighting: ``"balanced"`` gives a node's pairs at each distance the same total weight,
+            ``"inverse"`` each pair :math:`1 / g`, and ``"uniform"`` each pair 1.
+        max_pairs: How many pairs a node keeps at each distance. Past that it keeps a sample.
+        max_score: The squared length of the vectors, and so the largest product. Below 1 it
+            regularises: a sparse graph has too few pairs to fix the vectors otherwise.
+        num_negatives: The weight of the random pairs against the near ones.
+        num_rounds: How many steps each vector takes.
+        directed: Whether paths follow edges only from source to target.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from pyg_planetoid import GloVeEmb, fit, predict
+        >>> data = KarateClub()[0]
+        >>> model = GloVeEmb(data.num_nodes, 4, embedding_dim=16)
+        >>> history = fit(model, data, seed=0)
+        >>> tuple(predict(model, data).shape)
+        (34, 4)
+    """
 
     def __init__(
         self,

@@ -37,6 +37,15 @@ class GraphGloVe(NodeVectors):
     Attributes:
         source: ``[N, embedding_dim]``, the vectors :math:`x`.
         target: ``[N, embedding_dim]``, the vectors :math:`\hat{x}`.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from pyg_planetoid import GraphGloVe, fit
+        >>> data = KarateClub()[0]
+        >>> model = GraphGloVe(data.num_nodes, 16)
+        >>> history = fit(model, data, seed=0)
+        >>> model.embed().shape
+        torch.Size([34, 16])
     """
 
     def __init__(
@@ -68,7 +77,10 @@ class GraphGloVe(NodeVectors):
         return self.table - self.source
 
     def learn(self, edges: Edges, run: Run) -> int:
-        """Learns the vectors afresh. Returns the number of rounds."""
+        """Learns the vectors afresh. Returns the number of rounds.
+
+        :meta private:
+        """
         graph, reverse = self._graphs(edges)
         options = self.max_distance, self.max_pairs, self.weighting, 1 / self.max_score, run.seed
         ahead = NearbyPairs(graph, *options)

@@ -26,6 +26,14 @@ def nearest_neighbors(z: Tensor, index: Tensor | None = None, k: int = 10) -> tu
 
     Returns:
         Similarities and row numbers, each ``[Q, k]``, with the most similar first.
+
+    Example:
+        >>> import torch
+        >>> from pyg_planetoid import nearest_neighbors
+        >>> z = torch.tensor([[1.0, 0.0], [0.0, 1.0], [2.0, 1.0]])
+        >>> similarities, indices = nearest_neighbors(z, k=1)
+        >>> indices.tolist()
+        [[2], [2], [0]]
     """
     z = _unit_rows(check_finite(as_features(z)))
     num_rows = z.size(0)

@@ -36,13 +36,23 @@ class NodeVectors(torch.nn.Module, KnownNodes):
             parameter.zero_()
 
     def embed(self, x: Tensor | None = None, *, n_id: Tensor | None = None) -> Tensor:
-        """Returns a copy of the vectors of ``n_id``, by default of all nodes. ``x`` is ignored."""
+        """Returns a copy of the vectors of some nodes.
+
+        Args:
+            x: Ignored.
+            n_id: The nodes; by default all.
+        """
         if n_id is None:
             return self.table.clone()
         self.check_ids(n_id)
         return self.table[n_id.to(self.table.device, torch.long)]
 
     def forward(self, n_id: Tensor | None = None) -> Tensor:
+        """Returns :meth:`embed`.
+
+        Args:
+            n_id: The nodes; by default all.
+        """
         return self.embed(n_id=n_id)
 
     def __repr__(self) -> str:

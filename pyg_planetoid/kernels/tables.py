@@ -72,7 +72,11 @@ class NearbyTables(NamedTuple):
 
 
 class PairRule(NamedTuple):
-    """The constants of Algorithm 1. A chance is a probability times 2**32."""
+    """The constants of Algorithm 1. A chance is a probability times 2**32.
+
+    Only every ``stride``-th node of a walk has a position in it, and noise is a node below
+    ``num_contexts``.
+    """
 
     positive_chance: int
     graph_chance_if_negative: int
@@ -80,6 +84,8 @@ class PairRule(NamedTuple):
     walk_length: int
     window_size: int
     pairs_per_walk: int
+    stride: int = 1
+    num_contexts: int = 0
 
 
 # The odd multipliers of the nodes' hashes, and how many bits of such a hash count a node's links.

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
-from torch_geometric.data import Data
+from torch_geometric.data import Data, HeteroData
 
 from pyg_planetoid.data.fingerprint import Fingerprint
 from pyg_planetoid.data.numbers import check_count, check_seed
@@ -28,13 +28,20 @@ class PlanetoidContextLoader(DataLoader):
         sampler: The settings of Algorithm 1. By default, ``PlanetoidContextSampler()``.
         num_batches: The batches in a pass. By default, enough for the sampler's ``num_pairs``.
         seed: By default the sampler's, or else one from torch's global generator.
-        kwargs: Options of ``torch.utils.data.DataLoader``, such as ``num_workers``. The kernel
+        **kwargs: Options of ``torch.utils.data.DataLoader``, such as ``num_workers``. The kernel
             already runs on all of torch's threads, so workers are seldom of use.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from pyg_planetoid import PlanetoidContextLoader
+        >>> data = KarateClub()[0]
+        >>> [len(context["sign"]) for context in PlanetoidContextLoader(data, 50, num_batches=3)]
+        [50, 50, 50]
     """
 
     def __init__(
         self,
-        data: Data,
+        data: Data | HeteroData,
         batch_size: int = 200,
         *,
         sampler: PlanetoidContextSampler | None = None,
@@ -66,7 +73,11 @@ class PlanetoidContextLoader(DataLoader):
         self._follow_data()
 
     def set_epoch(self, epoch: int) -> None:
-        """Makes the next pass that of ``epoch``, to resume a run. Passes count up from 0."""
+        """Sets which pass comes next, to resume a run.
+
+        Args:
+            epoch: Its number. Passes count up from 0.
+        """
         self.epoch = check_count("epoch", epoch, minimum=0)
 
     def __len__(self) -> int:
@@ -78,7 +89,7 @@ class PlanetoidContextLoader(DataLoader):
         self._follow_data()
         self._chunks.num_batches, self._chunks.seed = len(self), derive_seed(self.seed, self.epoch)
         self.epoch += 1
-        n_id = global_ids(self.data, self._chunks.sampler.device)
+        n_id = global_ids(self.context_sampler.nodes_of(self.data), self._chunks.sampler.device)
         batches = chain.from_iterable(map(split_batches, super().__iter__()))
         return batches if n_id is None else (with_ids(batch, n_id) for batch in batches)
 

@@ -21,9 +21,18 @@ def context_loss(
         z: The ``[N, D]`` embeddings :math:`e` of any model, such as a GCN's hidden layer.
         context: Triples from ``PlanetoidContextSampler`` or ``PlanetoidContextLoader``.
         z_context: Separate ``[N, D]`` context vectors :math:`w`. By default they are ``z``.
-        train_mask: The present ``[N]`` mask, if it may have changed since the context was stored,
-            as ``split="random"`` does after a ``pre_transform``. Label pairs with a node outside
-            it are left out, so that they leak no test label.
+        train_mask: The present ``[N]`` mask, if it may have changed since you took the context
+            from its graph. Label pairs with a node outside it are left out.
+
+    Example:
+        >>> import torch
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from pyg_planetoid import PlanetoidContextSampler, context_loss
+        >>> data = KarateClub()[0]
+        >>> context = PlanetoidContextSampler(100)(data).context
+        >>> z = torch.zeros(data.num_nodes, 16, requires_grad=True)
+        >>> round(context_loss(z, context).item(), 3)  # log 2, while all scores are 0
+        0.693
     """
     if not isinstance(context, dict):
         raise TypeError(

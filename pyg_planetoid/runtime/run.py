@@ -25,6 +25,14 @@ class History:
         iterations: How many iterations or steps it ran.
         resumed: How many steps or rounds came from a checkpoint, and were not run again.
         seconds: The wall-clock time of the whole call.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from pyg_planetoid import DeepWalk, fit
+        >>> data = KarateClub()[0]
+        >>> history = fit(DeepWalk(data.num_nodes, 16, walks_per_node=20), data)
+        >>> history.iterations
+        40
     """
 
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)

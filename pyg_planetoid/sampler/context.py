@@ -23,6 +23,13 @@ class Context(TypedDict):
         from_labels: ``[P]`` bool: label context, not graph context.
         pair_id: ``[P, 2]`` long, only from a batch with ``n_id``: i and c as nodes of the whole
             graph, where ``pair_index`` has their rows in the batch.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from pyg_planetoid import PlanetoidContextSampler
+        >>> data = KarateClub()[0]
+        >>> sorted(PlanetoidContextSampler(100)(data).context)
+        ['from_labels', 'pair_index', 'sign']
     """
 
     pair_index: Tensor
@@ -54,6 +61,9 @@ class ContextSampler:
         labels: The labels that may be read, or ``None`` for graph context alone.
         pairs_per_walk: How many triples in a row use the same S. More are faster and leave the
             distribution of a triple as it is, but only with 1 are triples independent.
+        stride: S holds only every so many nodes of a walk, as for the rounds of a metapath.
+        num_nodes: How many nodes, from 0, start walks and serve as noise; by default all. A walk
+            must be among them at each stride, and meet dead ends nowhere else.
     """
 
     def __init__(
@@ -66,20 +76,27 @@ class ContextSampler:
         walk_length: int,
         window_size: int,
         pairs_per_walk: int = 1,
+        stride: int = 1,
+        num_nodes: int | None = None,
     ) -> None:
         rule = pair_rule(positive_ratio, graph_ratio, walk_length, window_size, pairs_per_walk)
         graph = walker.graph
         self.device, self.graph = walker.device, graph
         self._tables = walker.tables
         self._labels, exists = label_tables(labels, graph.device)
+        self.num_nodes = graph.num_nodes if num_nodes is None else num_nodes
+        check_count("walk_length", walk_length, limit=MAX_WALK_LENGTH // stride)
+        has_edge = graph.degree()[: self.num_nodes] > 0
         # With no edge at all, every walk is its start, which is then its own context.
-        has_edge = graph.degree() > 0 if graph.num_edges else torch.ones_like(graph.degree())
-        self._starts = has_edge.nonzero().view(-1).int()
+        self._starts = (has_edge | ~has_edge.any()).nonzero().view(-1).int()
         negative, positive = (
             c if e else _chance(1) for c, e in zip(rule[1:3], exists, strict=True)
         )
         self._rule = rule._replace(
-            graph_chance_if_negative=negative, graph_chance_if_positive=positive
+            graph_chance_if_negative=negative,
+            graph_chance_if_positive=positive,
+            stride=stride,
+            num_contexts=self.num_nodes,
         )
 
     def sample(self, num_pairs: int, seed: int) -> Context:

@@ -1,6 +1,7 @@
 """Random walks on a compressed graph."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -42,6 +43,15 @@ class RandomWalker:
         device: Where :meth:`walk` puts its result.
         graph: The compressed graph, on the device of the kernels.
         tables: What the kernels read.
+
+    Example:
+        >>> import torch
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from pyg_planetoid import RandomWalker
+        >>> data = KarateClub()[0]
+        >>> walker = RandomWalker(data.edge_index, q=0.5)
+        >>> walker.walk(torch.arange(4), 10, seed=0).shape
+        torch.Size([4, 11])
     """
 
     def __init__(
@@ -83,6 +93,10 @@ class RandomWalker:
                 Without the check, a start out of range is clamped into it.
         """
         num_steps = check_count("num_steps", num_steps, minimum=0)
+        if self._few_walks is not None:
+            seed = check_seed(seed)
+            if (walks := self._few_walks(start, num_steps, seed)) is not None:
+                return walks
         if isinstance(start, Tensor) and start.dim() != 1:
             raise ValueError(f"'start' must have shape [walks], got {list(start.shape)}")
         if isinstance(start, Tensor):
@@ -95,14 +109,27 @@ class RandomWalker:
         walks = kernel("walk", start.device).walk(self.tables, start, num_steps, check_seed(seed))
         return walks.to(self.device)
 
+    @cached_property
+    def _few_walks(self) -> Any:
+        is_cpu = self.device.type == "cpu"
+        return kernel("walk", self.device).few_walks(self.tables) if is_cpu else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_few_walks"}
+
     def to(self, device: torch.device | str | int) -> "RandomWalker":
-        """Moves the walker to ``device``, in place as a module does, and returns it."""
+        """Moves the walker in place, as a module does, and returns it.
+
+        Args:
+            device: Where it walks from now on.
+        """
         self.device = torch.empty(0, device=device).device
         graph = self.graph = self.graph.to(kernel_device(self.device))
         _, _, alias, weight, total, bias = self.tables
         alias, total, bias = (t if t is None else t.to(graph.device) for t in (alias, total, bias))
         weight = None if weight is None else graph.weight
         self.tables = WalkTables(graph.rowptr, graph.col, alias, weight, total, bias)
+        vars(self).pop("_few_walks", None)
         return self
 
     def __repr__(self) -> str:

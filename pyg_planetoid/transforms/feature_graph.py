@@ -11,7 +11,7 @@ from torch_geometric.utils import coalesce, to_undirected
 
 from pyg_planetoid.data.edges import check_data
 from pyg_planetoid.data.feature_scaler import FeatureScaler
-from pyg_planetoid.data.features import as_features, check_finite
+from pyg_planetoid.data.features import as_features, check_finite, check_no_infinity
 from pyg_planetoid.data.numbers import check_count
 from pyg_planetoid.data.sparse_rows import SparseRows
 from pyg_planetoid.embeddings.nearest import nearest_neighbors
@@ -33,9 +33,18 @@ class FeatureGraph(BaseTransform):
         metric: ``"cosine"`` weighs an edge by its similarity, and leaves out those of 0 or less.
             ``"euclidean"`` weighs it ``exp(-(d / r)²)``, where ``r`` is the distance of the
             node's ``k``-th neighbour. Both read ``x`` as it is. ``None`` scales the columns as the
-            models do, and takes Euclidean distance if any is continuous, or else cosine.
+            models do, and takes Euclidean distance if any is continuous, or else cosine; only
+            then may ``x`` hold NaN for a missing value.
         undirected: Whether each edge also leads back; a pair then has the larger of its weights.
             If not, edges lead from the neighbours to the node, as in PyG's ``KNNGraph``.
+
+    Example:
+        >>> import torch
+        >>> from pyg_planetoid import FeatureGraph
+        >>> from torch_geometric.data import Data
+        >>> table = Data(x=torch.tensor([[0.0], [1.0], [9.0], [10.0]]))
+        >>> FeatureGraph(k=1)(table).edge_index.tolist()
+        [[0, 1, 2, 3], [1, 0, 3, 2]]
     """
 
     def __init__(self, k: int = 10, *, metric: str | None = None, undirected: bool = True) -> None:
@@ -46,7 +55,10 @@ class FeatureGraph(BaseTransform):
     def forward(self, data: Data) -> Data:
         if check_data(data).x is None:
             raise ValueError("FeatureGraph needs node features, but 'data' has no 'x'")
-        x = check_finite(as_features(data.x)).detach()
+        check = check_no_infinity if self.metric is None else check_finite
+        x = check(as_features(data.x)).detach()
+        if x.layout == torch.strided and x.numel() and x.isnan().all():
+            raise ValueError("'x' holds nothing but NaN, so there are no rows to compare")
         num_nodes = x.size(0)
         weight, neighbors = (part.to(x.device) for part in self._search(x))
         nodes = torch.arange(num_nodes, device=x.device)[:, None].expand_as(neighbors)

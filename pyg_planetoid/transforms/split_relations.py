@@ -26,6 +26,15 @@ class SplitRelations(BaseTransform):
     Args:
         num_relations: The number of relations; by default one more than the largest type. Give
             it to number the nodes of several graphs alike.
+
+    Example:
+        >>> import torch
+        >>> from pyg_planetoid import SplitRelations
+        >>> from torch_geometric.data import Data
+        >>> fact = Data(edge_index=torch.tensor([[0], [1]]), edge_type=torch.tensor([0]))
+        >>> fact.num_nodes = 2
+        >>> SplitRelations()(fact).edge_index.tolist()
+        [[0, 1, 2, 3], [2, 3, 0, 1]]
     """
 
     def __init__(self, num_relations: int | None = None) -> None:

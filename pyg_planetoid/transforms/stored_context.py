@@ -12,15 +12,17 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
-from torch_geometric.data import Batch, Data
+from torch_geometric.data import Batch, Data, HeteroData
 
-from pyg_planetoid.data.edges import Edges, check_edges, graph_of
+from pyg_planetoid.data.edges import check_edges
 from pyg_planetoid.data.fingerprint import Fingerprint
-from pyg_planetoid.sampler.batches import visible_labels
+from pyg_planetoid.sampler.batches import label_fields, visible_labels
 from pyg_planetoid.sampler.context import Context
+from pyg_planetoid.sampler.metapath import unpack_relation
 
 # By a context's pairs: the graph that they were last checked against, and which of them it allows.
 _checked = WeakIdKeyDictionary()
+_ORIGIN, _GRAPHS = "context_origin", ("edge_index", "adj_t")
 
 
 class ChecksContext:
@@ -28,54 +30,85 @@ class ChecksContext:
 
     @property
     def context(self: Any) -> Context:
-        context, origin = self._store.context, self._store.get("context_origin")
-        if origin is None:
+        context = self.stores[0].context
+        if _ORIGIN not in self.stores[0]:
             return context
         state, last = _state_of(self), _checked.get(context["pair_index"])
         if last is None or last[0] != state:
-            _check_edges_remain(self, origin)
-            last = _checked[context["pair_index"]] = state, _allowed(self, context, origin)
+            for store in self.edge_stores:
+                _check_edges_remain(store)
+            last = _checked[context["pair_index"]] = state, _allowed(self, context)
         return context if last[1] is None else _select(context, last[1])
 
-    def keys(self) -> list[str]:
+    def keys(self: Any) -> list[str]:
         """Without the note of origin, whose size differs between graphs that are stacked."""
-        return [key for key in super().keys() if key != "context_origin"]  # type: ignore[misc]  # noqa: SIM118
+        keys = super().keys()  # type: ignore[misc]
+        return [key for key in keys if key != _ORIGIN]
 
-    def __getitem__(self, key: Any) -> Any:
-        is_context = isinstance(key, str) and key == "context" and key in self._store  # type: ignore[attr-defined]
+    def __getitem__(self: Any, key: Any) -> Any:
+        is_context = isinstance(key, str) and key == "context" and key in self.stores[0]
         return self.context if is_context else super().__getitem__(key)  # type: ignore[misc]
+
+    def __cat_dim__(self, key: str, *args: Any, **kwargs: Any) -> Any:
+        return -1 if key == "pair_index" else super().__cat_dim__(key, *args, **kwargs)  # type: ignore[misc]
+
+    def __inc__(self, key: str, *args: Any, **kwargs: Any) -> Any:
+        if key == "pair_index" and isinstance(self, HeteroData):
+            return _paired_nodes(self).num_nodes
+        return super().__inc__(key, *args, **kwargs)  # type: ignore[misc]
 
 
 class ContextData(ChecksContext, Data):
     """A ``Data`` with a stored context."""
 
 
-torch.serialization.add_safe_globals([ContextData])
+class ContextHeteroData(ChecksContext, HeteroData):
+    """A ``HeteroData`` with a stored context."""
 
 
-def store_context(data: Data, context: Context, split: int) -> Data:
-    """Sets ``data.context``, and notes in ``data.context_origin`` what it was drawn from."""
-    object.__setattr__(data, "__class__", _checking(type(data)))  # Data would store it as a field
-    # The graph itself and no copy, under its own name, by which PyG batches it.
-    name = "adj_t" if data.edge_index is None else "edge_index"
-    data.context, data.context_origin = context, {name: graph_of(data)[0], "split": split}
+torch.serialization.add_safe_globals([ContextData, ContextHeteroData])
+
+
+def store_context(data: Any, context: Context, split: int, node_type: Any) -> Any:
+    """Sets ``data.context``, and notes in ``context_origin`` what it was drawn from."""
+    base: type = type(data)
+    object.__setattr__(data, "__class__", _checking(base))  # Data would store it as a field
+    data.context = context
+    data.stores[0][_ORIGIN] = {}
+    for store in data.edge_stores:
+        # The graph itself and no copy, under its own name, by which PyG batches it.
+        store[_ORIGIN] = {key: store[key] for key in _GRAPHS if key in store}
+    data.stores[0][_ORIGIN] |= {"split": split} | ({"type": node_type} if node_type else {})
     _checked[context["pair_index"]] = _state_of(data), None
     return data
 
 
-def _state_of(data: Data) -> tuple[Fingerprint, Fingerprint]:
-    graph = Fingerprint(data.edge_index, getattr(data, "adj_t", None), by_content=False)
-    return graph, Fingerprint(data.y, getattr(data, "train_mask", None), by_content=True)
+def _note(data: Any, key: str) -> Any:
+    """A plain value of the origin, of which a batch holds one for each graph."""
+    value = data.stores[0][_ORIGIN][key]
+    return value[0] if isinstance(value, list | Tensor) else value
 
 
-def _check_edges_remain(data: Data, origin: dict[str, Any]) -> None:
+def _paired_nodes(data: Any) -> Any:
+    if not isinstance(data, HeteroData):
+        return data
+    return dict(data.node_items()).get(_note(data, "type"))
+
+
+def _state_of(data: Any) -> tuple[Fingerprint, Fingerprint]:
+    graphs = [store.get(key) for store in data.edge_stores for key in _GRAPHS]
+    labels = label_fields(_paired_nodes(data))
+    return Fingerprint(*graphs, by_content=False), Fingerprint(*labels, by_content=True)
+
+
+def _check_edges_remain(store: Any) -> None:
     """A walk cannot be told from its pairs, so none can be kept if any edge is gone."""
-    before = check_edges(origin.get("edge_index", origin.get("adj_t")))
-    if data.edge_index is None and getattr(data, "adj_t", None) is None:
-        return  # The graph is dense now, or a model without one is to be trained.
-    now = check_edges(graph_of(data)[0])
-    old, new = _keys(before), _keys(now).to(before.source.device)
-    if not (torch.equal(old, new) or torch.isin(old, new).all()):
+    old, new = _edge_keys(store.get(_ORIGIN, {})), _edge_keys(store)
+    if old is None or new is None:  # a new relation, or a graph that is dense or dropped by now
+        return
+    if not store.is_bipartite():
+        old = old[old >> 32 != old & 0xFFFFFFFF]  # Self-loops may come and go.
+    if not (torch.equal(old, new := new.to(old.device)) or torch.isin(old, new).all()):
         raise ValueError(
             "'data.context' was drawn on edges that this graph no longer has, so it would train on "
             "held-out edges or on the wrong nodes; apply PlanetoidContextSampler after any split, "
@@ -83,18 +116,23 @@ def _check_edges_remain(data: Data, origin: dict[str, Any]) -> None:
         )
 
 
-def _keys(edges: Edges) -> Tensor:
-    return (edges.source.long() << 32 | edges.target)[edges.source != edges.target]
+def _edge_keys(store: Any) -> Tensor | None:
+    if "edge_index" in store:
+        edges = check_edges(store["edge_index"])
+    elif "adj_t" in store:
+        edges = check_edges(unpack_relation(store["adj_t"])[0])
+    else:
+        return None
+    return edges.source.long() << 32 | edges.target
 
 
-def _allowed(data: Data, context: Context, origin: dict[str, Any]) -> Tensor | None:
+def _allowed(data: Any, context: Context) -> Tensor | None:
     """The pairs that read no label outside the training mask; ``None`` for all."""
-    known = torch.zeros(data.num_nodes, dtype=torch.bool, device=context["sign"].device)
-    labels = visible_labels(data, int(torch.as_tensor(origin["split"]).view(-1)[0]))
-    if labels is not None:
-        known[labels.index.to(known.device)] = True
+    labels = visible_labels(_paired_nodes(data), int(_note(data, "split")))
+    pairs = context["pair_index"][:, context["from_labels"]]
+    known = pairs[0, :0] if labels is None else labels.index.to(pairs.device)
     kept = ~context["from_labels"]
-    kept[context["from_labels"]] = known[context["pair_index"][:, context["from_labels"]]].all(0)
+    kept[context["from_labels"]] = torch.isin(pairs, known).all(dim=0)
     return None if kept.all() else kept.nonzero().view(-1)
 
 
@@ -109,8 +147,8 @@ def _checking(base: type) -> type:
         return base
     if issubclass(base, Batch):
         return type(Batch(_base_cls=_checking(base.__bases__[1])))
-    if base is Data:
-        return ContextData
+    if base in (Data, HeteroData):
+        return ContextData if base is Data else ContextHeteroData
     name = f"{base.__module__}:{base.__qualname__}".replace(".", "/")
     members = {"__module__": __name__, "__qualname__": name}
     return type(base)(f"Context{base.__name__}", (ChecksContext, base), members)  # type: ignore[misc]

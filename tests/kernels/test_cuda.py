@@ -5,11 +5,13 @@ import contextlib
 import pytest
 import torch
 
+from pyg_planetoid import MetaPathWalker, PlanetoidContextSampler
 from pyg_planetoid.data.labels import Labels
 from pyg_planetoid.sampler import compress
 from pyg_planetoid.sampler.context import ContextSampler
 from pyg_planetoid.sampler.walker import RandomWalker
 from tests.kernels.triton_tools import triton_on_cpu
+from tests.sampler.typed import CYCLE, shop
 
 SEED = 2**63 - 25
 
@@ -109,5 +111,16 @@ def test_pairs(assert_same, y, p, pairs_per_walk):
         return sampler.sample_stacked(
             range(2**33, 2**33 + 2), (100 if p == 1 else 20) * scale, SEED
         )
+
+    assert_same(work)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_metapaths(assert_same, weighted):
+    def work(device, scale):
+        data = shop(weighted).to(device)
+        walks = MetaPathWalker(data, CYCLE).walk(torch.arange(40 * scale) % 5, 7, seed=SEED)
+        sampler = PlanetoidContextSampler(100 * scale, metapath=CYCLE, walk_length=4, seed=0)
+        return [walks, *sampler(data).context.values()]
 
     assert_same(work)

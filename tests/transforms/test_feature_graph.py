@@ -65,5 +65,16 @@ def test_refuses_bad_input():
         FeatureGraph()(Data(num_nodes=3))
     with pytest.raises(ValueError, match="NaN"):
         FeatureGraph()(Data(x=torch.full((3, 2), torch.nan)))
+    with pytest.raises(ValueError, match="NaN"):
+        FeatureGraph(metric="cosine")(Data(x=torch.tensor([[1.0, torch.nan], [1.0, 2.0]])))
     with pytest.raises(ValueError, match="'metric'"):
         FeatureGraph(metric="manhattan")
+
+
+def test_a_missing_number_counts_as_the_mean_of_its_column():
+    x = torch.randn(40, 3)
+    x[0, 0] = x[1:, 0].mean()
+    holed = x.clone().index_put_((torch.tensor(0), torch.tensor(0)), torch.tensor(torch.nan))
+    found, expected = (FeatureGraph(3, undirected=False)(Data(x=t)) for t in (holed, x))
+    assert found.edge_weight.isfinite().all()
+    assert torch.equal(*(g.edge_index[0, g.edge_index[1] == 0] for g in (found, expected)))

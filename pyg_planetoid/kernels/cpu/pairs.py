@@ -44,11 +44,11 @@ def pairs(
 def _pairs(
     begin, end, rowptr, col, alias, weight, total, bias, starts, members, bounds, shares, masks,
     positive_chance, graph_chance_if_negative, graph_chance_if_positive, walk_length, window_size,
-    pairs_per_walk, size, seed, offset, nodes, sign, from_labels,
+    pairs_per_walk, stride, num_contexts, size, seed, offset, nodes, sign, from_labels,
 ):  # fmt: skip
-    lanes = min(_BLOCK, end - begin)
-    path, slots = np.empty((walk_length, lanes), np.uint32), np.empty(lanes, np.int64)
-    streams, movers = np.empty(lanes, np.uint64), np.empty(walk_length + 1, np.int64)
+    lanes, length = min(_BLOCK, end - begin), (walk_length - 1) * stride + 1
+    path, slots = np.empty((length, lanes), np.uint32), np.empty(lanes, np.int64)
+    streams, movers = np.empty(lanes, np.uint64), np.empty(length + 1, np.int64)
     lane_of, chosen = np.empty(lanes, np.uint32), np.empty((2, lanes), np.uint32)
     jobs = np.empty((lanes, 5), np.uint64)
     chances = graph_chance_if_negative, graph_chance_if_positive
@@ -69,13 +69,15 @@ def _pairs(
 
         graph_pairs = chosen[0, :num_graph]
         walks = lane_of[: int64(jobs[last - first - 1, _WALK]) + 1]
-        _plan_walks(jobs, graph_pairs, walk_length, window_size, walks, movers)
+        _plan_walks(jobs, graph_pairs, walk_length, window_size, stride, walks, movers)
         _start_walks(rowptr, starts, seed, index // pairs_per_walk, walks, streams, path, movers[1])
-        for step in range(1, walk_length):
+        for step in range(1, length):
             count = movers[step]
             take_step(rowptr, col, alias, weight, total, bias, streams, step, path, count, slots)
         for k in graph_pairs:
-            node, context = _graph_pair(rowptr, jobs, k, path, walks, window_size, signs[k] > 0)
+            node, context = _graph_pair(rowptr, jobs, k, path, walks, window_size, stride)
+            noise = below(draw(jobs[k, _STREAM], 3), num_contexts)
+            context = _either(signs[k] > 0, context, noise)
             nodes[jobs[k, _AT]], nodes[jobs[k, _AT] + uint64(size)] = node, context
 
 
@@ -106,7 +108,7 @@ def _choose(jobs, positive_chance, graph_chances, signs, labelled, chosen):
 
 
 @inline_function
-def _plan_walks(jobs, graph_pairs, walk_length, window_size, lanes, movers):
+def _plan_walks(jobs, graph_pairs, walk_length, window_size, stride, lanes, movers):
     """Draws each pair's positions, and gives the walks their ``lanes``, the longest first.
 
     A walk is needed only as far as its last position, so step ``s`` moves ``movers[s]`` lanes.
@@ -117,12 +119,12 @@ def _plan_walks(jobs, graph_pairs, walk_length, window_size, lanes, movers):
         movers[step] = 0
     for k in graph_pairs:
         i, c = _positions(draw(jobs[k, _STREAM], 1), walk_length, window_size)
-        jobs[k, _I], jobs[k, _C] = i, c
-        lanes[jobs[k, _WALK]] = max(lanes[jobs[k, _WALK]], max(i, c))
+        jobs[k, _I], jobs[k, _C] = i * stride, c * stride
+        lanes[jobs[k, _WALK]] = max(lanes[jobs[k, _WALK]], max(i, c) * stride)
     for steps in lanes:
         movers[steps] += 1
     longer = 0
-    for step in range(walk_length, -1, -1):
+    for step in range(len(movers) - 1, -1, -1):
         movers[step], longer = longer, longer + movers[step]
     for walk in range(uint64(len(lanes))):
         steps = lanes[walk]
@@ -146,7 +148,7 @@ def _start_walks(rowptr, starts, seed, first_walk, lanes, streams, path, count):
 
 
 @inline_function
-def _graph_pair(rowptr, jobs, k, path, lanes, window_size, positive):
+def _graph_pair(rowptr, jobs, k, path, lanes, window_size, stride):
     stream, lane = jobs[k, _STREAM], lanes[jobs[k, _WALK]]
     i, c = int64(jobs[k, _I]), int64(jobs[k, _C])
     last = max(i, c)
@@ -155,9 +157,9 @@ def _graph_pair(rowptr, jobs, k, path, lanes, window_size, positive):
         # The walk met a dead end too soon: choose the positions again, within it.
         while last and path[last - 1, lane] == node:
             last -= 1
-        i, c = _positions(draw(stream, 2), last + 1, window_size)
-    noise = below(draw(stream, 3), len(rowptr) - 1)
-    return int64(path[uint64(i), lane]), _either(positive, int64(path[uint64(c), lane]), noise)
+        i, c = _positions(draw(stream, 2), last // stride + 1, window_size)
+        i, c = i * stride, c * stride
+    return int64(path[uint64(i), lane]), int64(path[uint64(c), lane])
 
 
 @inline_function

@@ -72,10 +72,12 @@ def jit(function: Any = None, **options: Any) -> Any:
         return partial(jit, **options)
     # Numba watches only the kernel's own file, but keeps its cache under the kernel's name.
     function.__qualname__ += f"_{_STAMP}"
+    options = _OPTIONS | options
     try:
-        return njit(function, **_OPTIONS | options)
+        return njit(function, **options)
     except RuntimeError:  # It has found no folder that it can write to.
-        return njit(function, **_OPTIONS | options | {"cache": False})
+        options["cache"] = False
+        return njit(function, **options)
 
 
 def device_function(function: Any) -> Any:

@@ -1,6 +1,9 @@
 # mypy: allow-untyped-defs, allow-incomplete-defs
 """Random walks."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import torch
 from numba import uint64
@@ -14,14 +17,46 @@ from pyg_planetoid.kernels.tables import WalkTables
 
 #: How many walks advance together. More would push each other's prefetches out of the cache.
 BLOCK = 72
+_GRAIN = 2048  # steps worth a thread
 
 
 def walk(tables: WalkTables, start: Tensor, num_steps: int, seed: int) -> Tensor:
     """Walks from each of the int64 nodes ``start``. Walk ``i`` draws from stream ``i``."""
     out = np.empty((start.numel(), num_steps + 1), np.int64)
-    grain = max(BLOCK // 2, 2048 // (num_steps + 1))
+    grain = max(BLOCK // 2, _GRAIN // (num_steps + 1))
     parallel_for(_walk, len(out), *tables, start, seed, out, grain=grain)
     return torch.from_numpy(out)
+
+
+def few_walks(tables: WalkTables) -> Callable[[Any, int, int], Tensor | None]:
+    """Returns :func:`walk` for calls so small that torch's checks would take most of their time.
+
+    It checks the starts itself, and gives ``None`` for all but a few valid int64 nodes on the CPU.
+    """
+    num_nodes = len(tables.rowptr) - 1
+
+    def walk_few(start: Any, num_steps: int, seed: int) -> Tensor | None:
+        if type(start) is not Tensor or start.dtype is not torch.long or not start.is_cpu:
+            return None
+        nodes = start.numpy()
+        if nodes.strides != (8,) or not 0 < len(nodes) * (num_steps + 1) <= 2 * _GRAIN:
+            return None
+        if not _are_below(nodes, num_nodes):
+            return None
+        out = np.empty((len(nodes), num_steps + 1), np.int64)
+        _walk(0, len(nodes), *arrays, nodes, seed, out)
+        return torch.from_numpy(out)
+
+    arrays = [None if table is None else table.numpy() for table in tables]
+    return walk_few
+
+
+@jit
+def _are_below(ids, bound):
+    largest = uint64(0)
+    for i in range(uint64(len(ids))):
+        largest = max(largest, uint64(ids[i]))
+    return largest < uint64(bound)
 
 
 @jit

@@ -37,12 +37,12 @@ def pairs(
 
 
 # Every number is left unspecialised, so that other graphs and settings compile nothing new.
-@triton.jit(do_not_specialize=[0, *range(12, 26)])
+@triton.jit(do_not_specialize=[0, *range(12, 28)])
 def _pairs(
     count, rowptr, col, alias, weight, total, bias, starts, members, bounds, shares, masks,
     positive_chance: tl.int64, graph_chance_if_negative: tl.int64,
-    graph_chance_if_positive: tl.int64, walk_length, window_size, pairs_per_walk,
-    num_nodes, num_starts, num_groups, num_labelled, num_words, size, seed: tl.int64,
+    graph_chance_if_positive: tl.int64, walk_length, window_size, pairs_per_walk, stride,
+    num_contexts, num_nodes, num_starts, num_groups, num_labelled, num_words, size, seed: tl.int64,
     offset: tl.int64, pair_index, sign, from_labels, BLOCK: tl.constexpr,
 ):  # fmt: skip
     pair = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
@@ -64,6 +64,7 @@ def _pairs(
     # A walk that meets a dead end too soon is walked again, with positions chosen within it.
     while any_of(walking):
         i, c = _positions(draw(stream, counter), length, window_size)
+        i, c = i * stride, c * stride
         last = tl.where(walking, tl.maximum(i, c), 0)
         node, context = tl.where(walking, start, node), tl.where(walking, start, context)
         previous, current, moving = tl.zeros_like(start), start, walking
@@ -79,7 +80,8 @@ def _pairs(
             context = tl.where(moving & (c == step), target, context)
             step += 1
         walking, counter = length <= last, counter + 1
-    context = tl.where(positive | labelled, context, below(draw(stream, 3), num_nodes))
+        length = (length - 1) // stride + 1
+    context = tl.where(positive | labelled, context, below(draw(stream, 3), num_contexts))
 
     at = pair_index + pair + pair // size * size
     tl.store(at, node.to(tl.int64), inside)
