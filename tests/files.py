@@ -40,3 +40,15 @@ def labels_by_name(data):
     assert data.train_mask.tolist() == (data.y >= 0).tolist()
     pairs = zip(data.node_names, data.y.tolist(), strict=True)
     return {name: data.class_names[c] for name, c in pairs if c >= 0}
+
+
+def shared_folder(variable):
+    """The folder that an environment variable names. Skips the test without it."""
+    if not Path(folder := os.environ.get(variable, "-")).is_dir():
+        pytest.skip(f"{variable} names no folder")
+    return Path(folder).resolve()
+
+
+def links(data):
+    """The undirected edges as ``{"a-b": weight}``."""
+    return {f"{a}-{b}": weight for (a, b), weight in edges_by_name(data).items() if a <= b}

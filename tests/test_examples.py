@@ -16,6 +16,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 ARGUMENTS = {"citation_embeddings.py": ["nell.0.001.npz"]}
 # What every accuracy that a script prints must reach, in percent.
 FLOORS = {
+    "data_frames.py": 95,
     "demo.py": 78,
     "gcn_context_loss.py": 78,
     "lightning_trainer.py": 65,

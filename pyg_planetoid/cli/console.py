@@ -3,9 +3,12 @@
 import atexit
 import gc
 import json
+import logging
 import os
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -17,12 +20,14 @@ class Console:
 
     Attributes:
         is_first: False in all but one of the processes of ``torchrun``, which then say nothing.
+        readings: How each file was read.
     """
 
     def __init__(self, as_json: bool) -> None:
         self.is_first = "TORCHELASTIC_RUN_ID" not in os.environ or os.environ.get("RANK") == "0"
         self.as_json = as_json
         self.notes: list[str] = []
+        self.readings: list[str] = []
 
     def say(self, text: str) -> None:
         if self.is_first and not self.as_json:
@@ -44,21 +49,46 @@ def run(module: str, function: str, arguments: dict[str, Any]) -> None:
     console = Console(arguments.pop("as_json"))
     try:
         command = getattr(_import(f"pyg_planetoid.cli.{module}"), function)
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _telling_how_files_are_read(console):
             warnings.simplefilter("default", UserWarning)
             warnings.filterwarnings("ignore", "Sparse (CSR|invariant)")
             warnings.showwarning = lambda message, *_, **__: console.note(str(message))
             result = command(console, **arguments)
     except BrokenPipeError:
         raise  # click ends quietly.
-    except (ValueError, OSError, MemoryError) as error:
+    except (ValueError, TypeError, OSError, MemoryError) as error:
         message = str(error) or "there is not enough memory"
         if console.as_json:
             click.echo(json.dumps({"error": message}))
         _echo(f"Error: {message}", err=True)
         raise click.exceptions.Exit(1) from error
     if console.as_json and console.is_first:
-        click.echo(json.dumps(result | {"notes": console.notes}))
+        click.echo(json.dumps(result | {"read": console.readings, "notes": console.notes}))
+
+
+class _Readings(logging.Handler):
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self.console = console
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.console.readings.append(record.getMessage())
+        self.console.say(record.getMessage())
+
+
+@contextmanager
+def _telling_how_files_are_read(console: Console) -> Iterator[None]:
+    logger, handler = logging.getLogger("pyg_planetoid.io"), _Readings(console)
+    level, propagate = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagate
 
 
 def _import(module: str) -> Any:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pyg_planetoid.io.saved_model import MODEL_FILE
+from pyg_planetoid.io.sources import split_part
 from pyg_planetoid.runtime.paths import check_writable
 
 #: What ``train`` writes into its folder.
@@ -24,7 +25,7 @@ def check_outputs(paths: Iterable[Path], options: dict[str, Any]) -> None:
     options = dict(options)
     root, dataset = options.pop("root", None), options.get("dataset")
     sources = [*_paths_in(options), *([root / dataset] if root and dataset else [])]
-    inputs = [file for source in sources for file in _files_of(source.expanduser())]
+    inputs = [file for source in sources for file in _files_of(split_part(source.expanduser())[0])]
     for path in paths:
         real = Path(os.path.realpath(path))
         if real.is_symlink():

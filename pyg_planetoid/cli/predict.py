@@ -1,6 +1,5 @@
 """The ``predict`` command."""
 
-import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -64,8 +63,7 @@ def write_predictions(
     columns = {"node": nodes, "label": labels, "confidence": confidence}
     if known is not None:
         columns["source"] = np.where(known.numpy(), "given", "predicted")
-    titles = ['"p_{}"'.format(name.replace('"', '""')) for name in classes]
-    titles = [title if re.search(r'[",\r\n]', title[1:-1]) else title[1:-1] for title in titles]
+    titles = [f"p_{name}" for name in classes]
     shares = probabilities.double().numpy().round(6).astype(np.float32)
     write_csv(path, [*columns, *titles], [*columns.values(), shares])
     return labels

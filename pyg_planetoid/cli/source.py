@@ -1,6 +1,7 @@
 """The graph, the model and the device that a command's options name."""
 
 import contextlib
+import copy
 import os
 import sys
 import urllib.request
@@ -9,42 +10,61 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch_geometric.data import Data
+from torch_geometric.data import Data, HeteroData
 from torch_geometric.datasets import Planetoid
 
 from pyg_planetoid.cli.console import Console
 from pyg_planetoid.io.archive import name_classes
-from pyg_planetoid.io.read_graph import read_graph
+from pyg_planetoid.io.read_graph import read_features, read_graph
 from pyg_planetoid.io.saved_model import load
-from pyg_planetoid.io.sources import suffix
+from pyg_planetoid.io.sources import NETWORKS, split_part, suffix
 from pyg_planetoid.runtime.paths import reading
 
 
 def open_graph(
     console: Console,
     *,
-    edges: Path | None,
+    edges: dict[Any, list[Path]],
     dataset: str | None,
     root: Path,
     no_weights: bool,
     needs_labels: bool = True,
+    model: Any = None,
     **files: Any,
-) -> Data:
-    """Reads the graph, and says what it holds."""
+) -> Any:
+    """Reads the graph, and says what it holds. With ``model``, in that model's encoding."""
     if dataset and (edges or files["labels"] or files["features"]):
         raise ValueError("--dataset brings its own edges, labels and features; give it or files")
     if dataset:
         data = _benchmark(dataset, root)
     elif edges:
-        if needs_labels and suffix(edges) == ".graphml":
-            files["labels"] = files["labels"] or edges
-        data = read_graph(edges, weighted=not no_weights, **files)
+        if needs_labels and not (files["labels"] or files["label_column"]):
+            files["labels"] = [path for path in edges.get((), ()) if suffix(path) in NETWORKS]
+        data = read_graph(edges, weighted=not no_weights, model=model, **files)
     else:
         raise ValueError("name a graph with --edges FILE, or a benchmark with --dataset Cora")
-    if needs_labels and data.y is None:
+    if needs_labels and not any("y" in store for store in data.node_stores):
         raise ValueError("there are no labels; give --labels FILE, or --label-column NAME")
     console.say(_describe(data, files["directed"]))
     return data
+
+
+def open_features(model: Any, *, features: Any, **source: Any) -> Data:
+    """Reads new nodes that come without edges."""
+    options = {key: source[key] for key in ("node_column", "header", "encoding") if key in source}
+    return read_features(features, model, **options)
+
+
+def input_paths(source: dict[str, Any], *roles: str) -> list[Path]:
+    """The files and folders that the options give as edges, labels and features, or ``roles``."""
+    roles = roles or ("edges", "labels", "features")
+    paths = (path for role in roles for paths in source[role].values() for path in paths)
+    return list(dict.fromkeys(split_part(path.expanduser())[0] for path in paths))
+
+
+def title(source: dict[str, Any]) -> str:
+    """What to call the graph."""
+    return source["dataset"] or ", ".join(path.name for path in input_paths(source, "edges"))
 
 
 def open_device(name: str) -> torch.device:
@@ -64,10 +84,12 @@ def open_model(path: Path, device: torch.device) -> Any:
         raise ValueError(f"{error}, which only Python can give") from None
 
 
-def tensors_on(data: Data, device: torch.device) -> Data:
-    """A copy with the tensors alone; ``Data.to`` would visit each of the names."""
-    tensors = {key: value for key, value in data.items() if isinstance(value, torch.Tensor)}
-    return Data(num_nodes=data.num_nodes, **tensors).to(device)
+def tensors_on(data: Any, device: torch.device) -> Any:
+    """A copy with its tensors on ``device``; ``Data.to`` would visit each of the names."""
+    data = copy.copy(data)
+    for store in data.stores:
+        store.update({k: v.to(device) for k, v in store.items() if isinstance(v, torch.Tensor)})
+    return data
 
 
 def _benchmark(name: str, root: Path) -> Data:
@@ -86,16 +108,36 @@ def _benchmark(name: str, root: Path) -> Data:
     return data
 
 
-def _describe(data: Data, directed: bool) -> str:
-    source, target = data.edge_index
-    count = len(source) if directed else int((source <= target).sum())
-    kind = ("directed" if directed else "undirected") + " weighted" * ("edge_weight" in data)
-    parts = [f"{data.num_nodes:,} nodes", f"{count:,} {kind} edges"]
-    if data.x is not None:
-        parts.append(f"{data.x.size(1):,} features")
-    if "feature_encoding" in data:
-        columns = data.feature_encoding["columns"]
-        kinds = [f"{n:,} {kind}" for kind, n in Counter(c["kind"] for c in columns).items()]
-        named = [f"{column['name']}: {column['kind']}" for column in columns]
-        parts[-1] += f" ({', '.join(named) if len(named) <= 12 else ', '.join(kinds) + ' columns'})"
-    return f"Read {', '.join(parts)}."
+def _describe(data: Any, directed: bool) -> str:
+    if not isinstance(data, HeteroData):
+        parts = [f"{data.num_nodes:,} nodes", _edges(data, directed, mirrored=not directed)]
+        return f"Read {', '.join(parts + _features(data))}."
+    lines = [
+        ", ".join([f"{store.num_nodes:,} {kind} nodes", *_features(store)])
+        for kind, store in data.node_items()
+    ]
+    for (one, relation, other), store in data.edge_items():
+        if directed or not relation.startswith("rev_"):
+            count = _edges(store, directed, mirrored=not directed and one == other)
+            lines.append(f"{count} {one}:{relation}:{other}")
+    return "\n  ".join(["Read types of node that keep their ids apart:", *lines])
+
+
+def _edges(store: Any, directed: bool, mirrored: bool) -> str:
+    source, target = store.edge_index
+    count = int((source <= target).sum()) if mirrored else len(source)
+    return (
+        f"{count:,} {'un' * (not directed)}directed{' weighted' * ('edge_weight' in store)} edges"
+    )
+
+
+def _features(store: Any) -> list[str]:
+    if "x" not in store:
+        return []
+    if "feature_encoding" not in store:
+        return [f"{store.x.size(1):,} features"]
+    columns = store.feature_encoding["columns"]
+    kinds = [f"{n:,} {kind}" for kind, n in Counter(c["kind"] for c in columns).items()]
+    named = [f"{column['name']}: {column['kind']}" for column in columns]
+    detail = ", ".join(named) if len(named) <= 12 else ", ".join(kinds) + " columns"
+    return [f"{store.x.size(1):,} features ({detail})"]

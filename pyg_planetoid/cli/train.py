@@ -11,7 +11,7 @@ from pyg_planetoid.cli.checkpoints import checkpoint_stem, remove_checkpoints
 from pyg_planetoid.cli.console import Console
 from pyg_planetoid.cli.outputs import RUN_FILES, check_outputs
 from pyg_planetoid.cli.predict import write_predictions
-from pyg_planetoid.cli.source import open_device, open_graph, tensors_on
+from pyg_planetoid.cli.source import open_device, open_graph, tensors_on, title
 from pyg_planetoid.cli.trials import (
     FOLDS,
     deal_folds,
@@ -71,7 +71,7 @@ def train(
     result = Result(
         data, name, known, fitted.probabilities, vectors, fitted.history, held_out, console.notes
     )
-    _write(result, fitted.model, source["dataset"] or source["edges"].name, paths)
+    _write(result, fitted.model, title(source), paths)
     remove_checkpoints(stem)
     console.say(f"Wrote {', '.join(map(str, paths.values()))}.")
     return {

@@ -4,19 +4,23 @@ import re
 import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from pyg_planetoid.io.dates import days, is_date, possible_orders
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
 
 _STYLE = r"[+-]?(?=[.,]?\d)([1-9]\d{{0,2}}({group}\d{{3}})+|\d*)({point}\d*)?(e[+-]?\d+)?"
 _POINT = re.compile(_STYLE.format(group=",", point=r"\."))
 _COMMA = re.compile(_STYLE.format(group=r"\.", point=","))
-_DECORATION = re.compile(r"^[$€£¥] ?| ?[$€£¥%]$|(?<=\d)[ '](?=\d{3}\b)")
-_DATE = re.compile(r"\d{1,4}([./-])\d\d?\1\d{2,4}\b|\d\d? [a-z]{3} \d{4}$")
+_DECORATION = re.compile(r"^[$€£¥] ?|(?<=^[(+-])[$€£¥] ?| ?[$€£¥%](?=\)?$)|(?<=\d)[ '’](?=\d{3}\b)")
+_NEGATIVE = re.compile(r"\(([\d.,]+)\)|([\d.,]*\d)-")
+_UNIT = re.compile(r"[+-]?[\d.,]*\d( [^\W\d]{1,4})")
+# How pandas and numpy.savetxt write a whole number that they hold as a float.
+_WHOLE = r"^\s*(-?\d+\.0+|-?\d\.\d{6,}e\+\d\d)?\s*$"
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -27,7 +31,22 @@ def is_number(cell: str) -> bool:
 def tidy(cells: pa.Array) -> pa.Array:
     """Drops padding, and the apostrophe that keeps a spreadsheet from seeing a formula."""
     cells = pc.replace_substring_regex(cells, r"""^\s+"(.*)"\s*$|^'([=+@-].*)""", r"\1\2")
-    return pc.utf8_trim_whitespace(pc.utf8_trim(cells, "\0\u200b\ufeff"))
+    cells = pc.replace_substring_regex(cells, "[\u00a0\u2000-\u200a\u202f\u3000]", " ")
+    return pc.utf8_trim_whitespace(pc.utf8_trim(cells, "\0\u200b\u200e\u200f\u2060\ufeff"))
+
+
+def whole_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A column of nothing but floats like ``7.0`` as ``7``, and any other as it is."""
+    for some in cells[:20], cells:
+        if not pc.all(pc.match_substring_regex(some, _WHOLE)).as_py():
+            return cells
+    trimmed = pc.utf8_trim_whitespace(cells)
+    if not pc.any(pc.match_substring(trimmed, "e")).as_py():
+        return pc.replace_substring_regex(trimmed, r"\.0+$", "")
+    with suppress(pa.ArrowInvalid):
+        values = pc.if_else(pc.equal(trimmed, ""), None, trimmed).cast(pa.float64())
+        return values.cast(pa.int64()).cast(pa.string()).fill_null("")
+    return cells
 
 
 def bytes_of(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -46,24 +65,35 @@ class Numbers:
         bad: The rows that hold something other than a number.
         numeric: Whether most cells that hold something are meant as numbers or dates.
         problem: What is wrong with the bad cells.
+        order: The order of day and month, where the dates need one.
     """
 
     values: np.ndarray
     bad: np.ndarray
     numeric: bool = True
     problem: str = "is not a number"
+    order: str | None = None
 
 
-def parse_numbers(cells: pa.ChunkedArray) -> Numbers:
-    """Reads decimal points or commas, thousands, true and false, and ISO dates (as days)."""
+def parse_numbers(cells: pa.ChunkedArray, order: str | None = None) -> Numbers:
+    """Reads decimal points or commas, thousands, true and false, and dates (as days).
+
+    Args:
+        order: Of day and month, for a column that does not tell it.
+    """
+    if pa.types.is_nested(cells.type):
+        return Numbers(np.full(len(cells), np.nan), np.arange(len(cells)), numeric=False)
     if (values := _cast(cells)) is not None:
         if len(rows := _points_for_thousands(cells, values)):
             return Numbers(values, rows, problem="may have a decimal point or a thousands mark")
         return Numbers(values, np.flatnonzero(np.isinf(values)))
     coded = pc.fill_null(cells.cast(pa.string()), "").combine_chunks().dictionary_encode()
     codes = coded.indices.to_numpy()
-    texts = [_plain(text) for text in tidy(coded.dictionary).to_pylist()]
+    texts = _without_unit([_plain(text) for text in tidy(coded.dictionary).to_pylist()])
     filled = np.array([text not in MISSING for text in texts])[codes]
+    dates = np.array([is_date(text) for text in texts])[codes]
+    if 2 * dates.sum() > filled.sum():
+        return _parse_dates(texts, codes, filled, order)
     point = np.array([_value(text, _POINT, ",") for text in texts])[codes]
     comma = np.array([_value(text, _COMMA, ".") for text in texts])[codes]
 
@@ -73,15 +103,32 @@ def parse_numbers(cells: pa.ChunkedArray) -> Numbers:
         if len(differ):
             return Numbers(values, differ, problem="may have a decimal comma or a thousands mark")
     bad = filled & ~np.isfinite(values)
-    dates = np.array([bool(_DATE.match(text)) for text in texts])[codes] & bad
-    numeric = 2 * (bad & ~dates).sum() <= filled.sum()
-    problem = "is not a number or a date like 2024-01-31" if dates.any() else "is not a number"
-    return Numbers(values, np.flatnonzero(bad), bool(numeric), problem)
+    return Numbers(values, np.flatnonzero(bad), bool(2 * bad.sum() <= filled.sum()))
+
+
+def _parse_dates(
+    texts: list[str], codes: np.ndarray, filled: np.ndarray, order: str | None
+) -> Numbers:
+    orders = possible_orders(texts)
+    order = orders[0] if len(orders) == 1 else order
+    values = np.array([days(text, order) for text in texts])[codes]
+    if orders and order is None:
+        rows = np.flatnonzero(np.array([bool(possible_orders([text])) for text in texts])[codes])
+        problem = (
+            "may start with the day or the month (say which with --column-type NAME=day-first or "
+            "month-first, or write a date like 2024-01-31)"
+        )
+        return Numbers(values, rows, problem=problem)
+    bad = np.flatnonzero(filled & np.isnan(values))
+    return Numbers(values, bad, problem="is not a date like 2024-01-31 09:30+01:00", order=order)
 
 
 def _cast(cells: pa.ChunkedArray) -> np.ndarray | None:
     """The quick way, for a column of plain numbers and empty cells."""
-    if pa.types.is_temporal(cells.type) or pa.types.is_binary(cells.type):
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        moments = cells.cast(pa.timestamp("ms", getattr(cells.type, "tz", None)), safe=False)
+        return moments.cast(pa.int64()).to_numpy() / 86_400_000
+    if pa.types.is_temporal(cells.type):
         return None
     with suppress(pa.ArrowInvalid):
         return pc.cast(cells, pa.float64(), safe=False).to_numpy()
@@ -106,16 +153,17 @@ def _points_for_thousands(cells: pa.ChunkedArray, values: np.ndarray) -> np.ndar
 def _plain(text: str) -> str:
     if len(text) > 64:  # Prose, which is not worth a closer look.
         return "text"
-    return _DECORATION.sub("", unicodedata.normalize("NFKC", text).lower().replace("−", "-"))
+    text = _DECORATION.sub("", unicodedata.normalize("NFKC", text).lower().replace("−", "-"))
+    return f"-{match[1] or match[2]}" if (match := _NEGATIVE.fullmatch(text)) else text
+
+
+def _without_unit(texts: list[str]) -> list[str]:
+    """``12 kg`` as ``12``, if no cell has another unit."""
+    units = {match[1] for text in texts if (match := _UNIT.fullmatch(text))}
+    return [text.removesuffix(*units) for text in texts] if len(units) == 1 else texts
 
 
 def _value(text: str, style: re.Pattern[str], group: str) -> float:
-    try:
-        if style.fullmatch(text):
-            return float(text.replace(group, "").replace(",", "."))
-        if text[4:5] == "-":
-            moment = datetime.fromisoformat(text.upper())
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / 86400
-    except ValueError:
-        pass
+    if style.fullmatch(text):
+        return float(text.replace(group, "").replace(",", "."))
     return _TRUTH.get(text, np.nan)

@@ -7,15 +7,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import torch
+from torch_geometric.data import Data
 
 from pyg_planetoid.io.cells import bytes_of, parse_numbers
-from pyg_planetoid.io.header import SOURCE, TARGET, WEIGHT, columns_called, names_ends
+from pyg_planetoid.io.ends import check_ends, end_columns, first_row_doubt
+from pyg_planetoid.io.header import ENTITIES, SAY_IF_HEADER, WEIGHT, columns_called, is_id, word
 from pyg_planetoid.io.names import number_names
-from pyg_planetoid.io.table import Table, warn
+from pyg_planetoid.io.options import Options
+from pyg_planetoid.io.table import Table, ask, warn
 
 _IGNORE = "ignore the weights with --no-weights (weighted=False in Python)"
-_ARROW = re.compile(r"<?(-+|=)>?|[–—→↔]")
-_TIME = re.compile(r"\d{4}-\d|\d{9}")
+_NODES = ENTITIES | {"id"}
+_TIME = re.compile(r"\d{4}-\d|\d{9}|\d+[/.]\d+[/.]\d|\d\d?[ -][A-Za-z]{3}")
 _TOTAL = re.compile(r"((grand )?totals?|summe|gesamt):?", re.IGNORECASE)
 
 
@@ -24,47 +27,114 @@ class EdgeList:
     """Edges as a file lists them.
 
     Attributes:
+        origin: What messages call the file.
         ends: ``[2, E]`` positions in ``names``.
+        titles: What the columns of the two ends are called.
+        relations: The number of each edge's relation, and the relations' names.
+        aliases: Other names for the same nodes, by which tables may know them.
+        closed: Whether a table that names another node must be mistaken.
+        shape: That of the matrix which held the edges.
+        apart: What shows that the sources and the targets are numbered apart.
+        doubt: The error to raise unless a table of nodes shows that the first edge is one.
+        data: The features and labels that came with the edges.
     """
 
+    origin: str
     ends: np.ndarray
     weight: np.ndarray | None
     names: pa.Array
+    titles: tuple[str, str] = ("", "")
+    relations: tuple[np.ndarray, list[str]] | None = None
+    aliases: pa.Array | None = None
+    closed: bool = False
+    shape: tuple[int, int] | None = None
+    apart: str = ""
+    doubt: ValueError | None = None
+    data: Data | None = None
+
+    def example(self) -> str:
+        if not self.ends.size:
+            return "no edges"
+        text = " -> ".join(map(repr, self.names.take(self.ends[:, 0]).to_pylist()))
+        if self.relations is not None:
+            text += f", relation {self.relations[1][self.relations[0][0]]!r}"
+        return text if self.weight is None else f"{text}, weight {self.weight[0]:g}"
 
 
 def read_edge_list(
-    table: Table, *, directed: bool, weighted: bool, weight_column: str | None
-) -> EdgeList:
-    _refuse_matrix(table)
-    source, target = _end_columns(table)
-    cells = pa.chunked_array(table.strings(source).chunks + table.strings(target).chunks, "string")
-    numbers, names = number_names(cells)
-    edges = EdgeList(numbers.reshape(2, -1), None, names)
-    check_names(table, edges.ends, names, "an edge needs two nodes, but a name is missing")
-    _check_header(table, edges, source, target)
-    _check_sides(table, edges, target)
-    refuse_totals(table, edges.ends, names)
-    if weighted and (column := _weight_column(table, weight_column, {source, target})) is not None:
-        edges = replace(edges, weight=_weights(table, column))
+    table: Table, named: dict[str, int | None], types: tuple[str, ...], options: Options
+) -> tuple[EdgeList, Table, str]:
+    """Returns the edges, the table below its header, and which columns the edges came from.
 
-    if directed and (kinds := columns_called(table.header, ["type"])):  # As in Gephi.
-        both = pc.equal(pc.utf8_lower(table.text(kinds[0])), "undirected")
-        back = both.to_numpy(zero_copy_only=False) & (edges.ends[0] != edges.ends[1])
-        weight = None if edges.weight is None else np.r_[edges.weight, edges.weight[back]]
-        edges = EdgeList(np.hstack([edges.ends, edges.ends[::-1, back]]), weight, names)
-    return edges
+    Args:
+        named: The ``source``, ``target``, ``weight`` and ``relation`` columns that options name.
+    """
+    weight, relation = named["weight"], named["relation"]
+    given = [named["source"], named["target"]]
+    source, target, is_sure = end_columns(table, given, types, [weight, relation])
+    cells = pa.chunked_array(table.names(source).chunks + table.names(target).chunks, "string")
+    numbers, names = number_names(cells)
+    ends, doubt = numbers.reshape(2, -1), None
+    check_names(table, ends, names, "an edge needs two nodes, but a name is missing")
+    if table.header is not None:
+        _refuse_second_header(table, ends, names, source, target)
+    elif reason := first_row_doubt(table, ends, names, options.header):
+        if not options.header and reason.startswith("pandas"):
+            warn(f"{table.origin}, {table.place(0)}: took 0 and 1 for {reason}, a header")
+        if options.header or reason.startswith("pandas"):
+            below = table.with_header()
+            below = replace(below, header=None) if reason.endswith("edges") else below
+            return read_edge_list(below, named, types, replace(options, header=False))
+        pair = " and ".join(map(repr, names.take(ends[:, 0]).to_pylist()))
+        doubt = table.error(0, f"{pair} may be an edge, or {reason}; {SAY_IF_HEADER}")
+        if reason.endswith("edges"):
+            raise doubt
+    if not is_sure:
+        check_ends(table, ends, names, (source, target))
+    refuse_totals(table, ends, names)
+
+    parts = {"source": [source], "target": [target], "relation": [], "weight": [], "direction": []}
+    titles = ("", "") if table.nameless else (table.title(source), table.title(target))
+    edges = EdgeList(table.origin, ends, None, names, titles, doubt=doubt)
+    if relation is not None:
+        kinds, distinct = number_names(table.names(relation))
+        check_names(table, kinds, distinct, "the relation is missing")
+        edges, parts["relation"] = (
+            replace(edges, relations=(kinds, distinct.to_pylist())),
+            [relation],
+        )
+    if options.weighted and weight is None:
+        weight = _weight_column(table, max(source, target), {source, target, relation})
+    if options.weighted and weight is not None:
+        edges, parts["weight"] = replace(edges, weight=_weights(table, weight)), [weight]
+    for column in columns_called(table.header, ["direction", "type"]):  # The latter is Gephi's.
+        if _says_direction(table, column):
+            edges = _both_ways(edges, table, column) if options.directed else edges
+            parts["direction"] = [column]
+            break
+    played = {column for columns in parts.values() for column in columns}
+    return (
+        edges,
+        table,
+        table.describe(parts | {"not used:": [c for c in table.content if c not in played]}),
+    )
 
 
 def check_names(table: Table, numbers: np.ndarray, names: pa.Array, if_empty: str) -> None:
-    """Refuses names that are empty or span lines. ``numbers`` has a column for each row."""
+    """Refuses names that are empty or damaged. ``numbers`` has a column for each row."""
     bounds, data = bytes_of(names)
     problems = {if_empty: np.flatnonzero(bounds[1:] == bounds[:-1])}
-    if data.min(initial=255) <= ord("\n"):
+    lowest = data.min(initial=255)
+    if lowest <= ord("\n"):
         breaks = np.searchsorted(bounds - bounds[0], np.flatnonzero(data == ord("\n")), "right")
         problems["a name runs over the end of the line; is a quote astray?"] = breaks - 1
+    if lowest <= ord("+") and (data == ord("+")).any():
+        rounded = pc.match_substring_regex(names, r"^\d[.,]\d{1,5}E\+\d\d$")
+        message = "a spreadsheet has rounded a long id, as in 1.23457E+11; save the ids as text"
+        problems[message] = np.flatnonzero(rounded.to_numpy(zero_copy_only=False))
     for message, found in problems.items():
-        if len(found):
-            raise table.error((np.atleast_2d(numbers) == found[0]).any(axis=0).argmax(), message)
+        if len(found) and (rows := (np.atleast_2d(numbers) == found[0]).any(axis=0)).any():
+            raise table.error(rows.argmax(), message)
 
 
 def refuse_totals(table: Table, numbers: np.ndarray, names: pa.Array) -> None:
@@ -75,89 +145,49 @@ def refuse_totals(table: Table, numbers: np.ndarray, names: pa.Array) -> None:
             raise table.error(len(table) - 1, message)
 
 
-def _refuse_matrix(table: Table) -> None:
-    if len(table) > 2 and len(table.columns) - len(table) in (0, 1):
-        diagonal = [str(column[row]) for row, column in enumerate(table.columns[-len(table) :])]
-        if all(re.fullmatch(r"\s*0[.,]?0*(e\+00)?\s*", cell) for cell in diagonal[1:]):
-            raise ValueError(
-                f"{table.path} looks like an adjacency matrix; list one edge in each row, or "
-                "save the matrix with scipy.sparse.save_npz"
-            )
+def _refuse_second_header(
+    table: Table, ends: np.ndarray, names: pa.Array, source: int, target: int
+) -> None:
+    first, second = (pc.index(names, table.title(c)).as_py() for c in (source, target))
+    if first >= 0 and not table.nameless:
+        for row in np.flatnonzero((ends[0] == first) & (ends[1] == second))[:1]:
+            raise table.error(row, "the header stands here again; remove it")
 
 
-def _end_columns(table: Table) -> tuple[int, int]:
-    sources, targets = (columns_called(table.header, words) for words in (SOURCE, TARGET))
-    if sources and targets:
-        return sources[0], targets[0]
-    weights = columns_called(table.header, WEIGHT)
-    free = [column for column in range(len(table.columns)) if column not in weights]
-    if table.header and not table.header[0] and len(free) > 2:  # pandas' row numbers.
-        free = free[1:]
-    if len(free) > 2 and all(_ARROW.fullmatch(str(cell)) for cell in table.columns[free[1]][:100]):
-        del free[1]
-    if len(free) < 2:
-        raise ValueError(
-            f"{table.path} needs two columns of node names, source and target, with commas, "
-            "semicolons, tabs or spaces between them"
-        )
-    if table.header and len(free) > 2:
-        ends = " and ".join(repr(table.title(column)) for column in free[:2])
-        warn(f"{table.path}: no columns are called source and target, so {ends} stand in")
-    return free[0], free[1]
+def _says_direction(table: Table, column: int) -> bool:
+    cells = table.head(1000).text(column).to_pylist()
+    return bool({"directed", "undirected"} & {cell.lower() for cell in cells})
 
 
-def _check_header(table: Table, edges: EdgeList, source: int, target: int) -> None:
-    """Looks for a header that has passed for an edge."""
-    if table.header:
-        first, second = (pc.index(edges.names, table.header[c]).as_py() for c in (source, target))
-        if first >= 0 and len(
-            rows := np.flatnonzero(np.equal(edges.ends.T, [first, second]).all(1))
-        ):
-            raise table.error(rows[0], "the header stands here again; remove it")
-    elif len(table) > 4:
-        pair = edges.names.take(edges.ends[:, 0]).to_pylist()
-        if all(name[0].isalpha() for name in pair) and not any(
-            (edges.ends[:, 1:] == end).any() for end in edges.ends[:, 0]
-        ):
-            warn(
-                f"{table.path}, {table.place(0)}: took {pair[0]!r} and {pair[1]!r} for nodes; if "
-                "this is the header, call the columns source and target"
-            )
+def _both_ways(edges: EdgeList, table: Table, column: int) -> EdgeList:
+    """Adds the mirror image of each edge that is marked as undirected."""
+    both = pc.equal(pc.utf8_lower(table.text(column)), "undirected").to_numpy(zero_copy_only=False)
+    back = both & (edges.ends[0] != edges.ends[1])
+    weight, relations = edges.weight, edges.relations
+    return replace(
+        edges,
+        ends=np.hstack([edges.ends, edges.ends[::-1, back]]),
+        weight=None if weight is None else np.r_[weight, weight[back]],
+        relations=relations and (np.r_[relations[0], relations[0][back]], relations[1]),
+    )
 
 
-def _check_sides(table: Table, edges: EdgeList, target: int) -> None:
-    """Where no name is in both columns, the graph is bipartite or the rows are split wrongly."""
-    if len(table) < 5 or names_ends(table.header or []):
-        return
-    if edges.ends[1].min() <= edges.ends[0].max():  # The sources are numbered first.
-        return
-    first = " to ".join(map(repr, edges.names.take(edges.ends[:, 0]).to_pylist()))
-    for column in range(target + 1, len(table.columns))[:1]:
-        is_text = not parse_numbers(table.columns[column][:1000]).numeric
-        if is_text and pc.mean(pc.is_in(table.text(column), edges.names)).as_py() > 0.5:
-            raise table.error(
-                0,
-                f"is this an edge from {first}? Column {table.title(column)!r} holds nodes too; "
-                "give the file a header that calls two columns source and target",
-            )
-    warn(f"{table.path}: no node is both a source and a target; the first edge is from {first}")
-
-
-def _weight_column(table: Table, name: str | None, ends: set[int]) -> int | None:
-    if name is not None:
-        return table.find(name)
-    if called := columns_called(table.header, WEIGHT):
+def _weight_column(table: Table, last_end: int, taken: set[int | None]) -> int | None:
+    if called := [c for c in columns_called(table.header, WEIGHT) if c not in taken]:
         return called[0]
-    others = list(range(max(ends) + 1, len(table.columns)))
+    others = [c for c in range(last_end + 1, len(table.columns)) if c not in taken]
     numeric = [c for c in others if parse_numbers(table.columns[c][:1000]).numeric]
     found = None
-    if table.header is None and numeric and numeric[0] == others[0]:
-        is_time = all(_TIME.match(str(cell).strip()) for cell in table.columns[others[0]][:100])
+    if table.nameless and numeric and numeric[0] == others[0]:
+        is_time = all(map(_TIME.match, table.head(100).text(others[0]).to_pylist()))
         found = None if is_time else others.pop(0)
-    if unused := numeric if table.header else others:
+    numeric = [
+        c for c in numeric if not is_id(table.title(c)) and word(table.title(c)) not in _NODES
+    ]
+    if unused := others if table.nameless else numeric:
         warn(
-            f"{table.path}: column {table.title(unused[0])!r} is not used; if it holds weights, "
-            "name it with --weight-column (weight_column= in Python)"
+            f"{table.origin}: column {table.title(unused[0])!r} is not used; if it holds weights, "
+            f"name it with {ask('weight_column')}"
         )
     return found
 
@@ -172,6 +202,6 @@ def _weights(table: Table, column: int) -> np.ndarray:
         (np.flatnonzero(values > torch.finfo().max), "is too large; scale the weights down"),
     ]:
         if len(rows):
-            cell = table.strings(column)[rows[0]].as_py()
+            cell = table.cell(rows[0], column)
             raise table.error(rows[0], f"the weight {cell!r} {problem}, or {_IGNORE}")
     return values

@@ -6,9 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pyg_planetoid.io.node_rows import NodeRows
-from pyg_planetoid.io.table import warn
-
 # The rows, features and values of the entries that are not 0.
 Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
 # The features of one column: a number for each row, or entries.
@@ -16,21 +13,14 @@ Block = np.ndarray | Entries
 
 
 def feature_matrix(
-    rows: NodeRows, widths: list[int], blocks: list[Block], num_nodes: int
+    nodes: np.ndarray, widths: list[int], blocks: list[Block], num_nodes: int
 ) -> Tensor:
-    """A dense matrix, or a CSR one if it is wide and mostly 0."""
-    if np.bincount(rows.nodes).max() > 1:
-        _, first = np.unique(rows.nodes, return_index=True)
-        row = np.setdiff1d(np.arange(len(rows.nodes)), first, assume_unique=True)[0]
-        raise rows.table.error(row, f"node {rows.name(row)!r} already has a row of features")
-    if absent := num_nodes - len(rows.nodes):
-        warn(f"{rows.table.path} has no row for {absent:,} node(s), whose features are 0")
-
+    """A dense matrix, or a CSR one if it is wide and mostly 0. ``nodes`` says whose each row is."""
     starts = np.cumsum([0, *widths])
     shape = num_nodes, int(starts[-1])
     count = sum(len(b[0]) if isinstance(b, tuple) else np.count_nonzero(b != 0) for b in blocks)
     assemble = _dense if shape[1] <= 256 or 10 * count > shape[0] * shape[1] else _sparse
-    return assemble(rows.nodes, dict(zip(starts.tolist(), blocks, strict=False)), shape)
+    return assemble(nodes, dict(zip(starts.tolist(), blocks, strict=False)), shape)
 
 
 def _dense(nodes: np.ndarray, blocks: dict[int, Block], shape: tuple[int, int]) -> Tensor:

@@ -2,12 +2,14 @@
 
 An encoding is JSON: ``{"columns": [...]}``, where each column has a ``name`` and a ``kind``.
 
-- A ``number`` stands as it is; ``fill``, the median, stands in for an empty cell.
+- A ``number`` stands as it is; ``fill``, the median, stands in for an empty cell. Dates
+  like ``03/04/2024`` have their ``order``.
 - A ``category`` has one feature for each of its ``values``.
 - A ``text`` has one feature for each of its ``values``, which are words. It is weighted by
   tf-idf, with the inverse document frequencies in ``weights``.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,45 +17,59 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from torch import Tensor
 
-from pyg_planetoid.io.cells import parse_numbers
+from pyg_planetoid.io.cells import Numbers, parse_numbers
+from pyg_planetoid.io.dates import ORDERS
 from pyg_planetoid.io.feature_matrix import Block, Entries, feature_matrix
 from pyg_planetoid.io.header import fold
 from pyg_planetoid.io.node_rows import NodeRows
 from pyg_planetoid.io.table import Table, preview, warn
 
-KINDS = ("number", "category", "text", "ignore")
+KINDS = ("number", "category", "text", "ignore", *ORDERS)
 MAX_VALUES = 50_000
 
 
 def learn_features(
-    rows: NodeRows, columns: list[int], column_types: dict[str, str], num_nodes: int
-) -> tuple[Tensor, dict[str, Any]]:
-    """Returns the features of all nodes, and the encoding that gave them."""
-    table, titles = rows.table, rows.table.titles
-    if unknown := set(column_types.values()) - set(KINDS):
-        raise ValueError(f"'column_types' holds {unknown.pop()!r}; choose {', '.join(KINDS)}")
-    kinds = {table.find(name): kind for name, kind in column_types.items()}
-    if len(set(titles)) < len(titles):
-        twice = next(title for title in titles if titles.count(title) > 1)
-        raise ValueError(f"{table.path} has two columns called {twice!r}; rename one")
+    rows: NodeRows,
+    column_types: dict[str, str],
+    num_nodes: int,
+    leaks: Callable[[Any], bool] | None,
+) -> tuple[Tensor, dict[str, Any]] | None:
+    """Returns the features of all nodes and the encoding that gave them, if any column is of use.
 
-    specs, blocks = [], []
-    for column in (column for column in columns if kinds.get(column) != "ignore"):
-        numbers = (
-            None if kinds.get(column, "number") != "number" else _numbers(table, column, kinds)
-        )
-        if numbers is not None:
-            spec, block = _learn_number(numbers)
-        else:
-            spec, block = _learn_words(table.text(column), kinds.get(column))
-        if _width(spec):
-            specs.append({"name": titles[column], **spec})
+    Args:
+        column_types: The kinds that the user has given, by folded title.
+        leaks: Tells from a column's numbers or text whether it gives the labels away.
+    """
+    table, specs, blocks, leaking, useless = rows.table, [], [], [], []
+    for column, title in enumerate(table.titles):
+        given = column_types.get(fold(title), column_types.get(fold(title).rpartition("[")[0]))
+        kind = given or table.kinds.get(title)
+        if kind == "ignore":
+            continue
+        numbers = None if kind in ("category", "text") else _numbers(table, column, kind)
+        cells = table.text(column) if numbers is None else numbers.values
+        if leaks and not given and leaks(cells):
+            leaking.append(title)
+            continue
+        spec, block = _learn_words(cells, kind) if numbers is None else _learn_number(numbers)
+        if _width(spec) and (numbers is None or not np.isnan(cells).all()):
+            specs.append({"name": title, **spec})
             blocks.append(block)
         else:
-            warn(f"{table.path}: column {titles[column]!r} is not used, since no value repeats")
+            useless.append(title)
+    if leaking:
+        warn(
+            f"{table.origin}: left out {preview(leaking)}, filled only or mostly on the labelled "
+            "nodes, which would make the model look better than it is; --column-type NAME=KIND "
+            "(column_types= in Python) keeps a column"
+        )
+    if useless:
+        warn(f"{table.origin}: column {preview(useless)} is not used, since no value repeats")
+    if not specs and leaking:
+        return None
     if not specs:
-        raise ValueError(f"{table.path} has no column of features, only names and classes")
-    return feature_matrix(rows, list(map(_width, specs)), blocks, num_nodes), {"columns": specs}
+        raise ValueError(f"{table.origin} has no column of features, only names and classes")
+    return _matrix(rows, specs, blocks, num_nodes), {"columns": specs}
 
 
 def apply_encoding(rows: NodeRows, encoding: dict[str, Any], num_nodes: int) -> Tensor:
@@ -64,55 +80,62 @@ def apply_encoding(rows: NodeRows, encoding: dict[str, Any], num_nodes: int) -> 
     columns = [place.get(spec["name"], place.get(fold(spec["name"]), -1)) for spec in specs]
     if missing := [spec["name"] for spec, c in zip(specs, columns, strict=True) if c < 0]:
         raise ValueError(
-            f"{table.path} lacks columns that the model was trained on: {preview(missing)}; "
+            f"{table.origin} lacks columns that the model was trained on: {preview(missing)}; "
             f"it has {preview(table.titles)}"
         )
-    if table.header is None and (unused := sorted(set(rows.others) - set(columns))):
-        warn(
-            f"{table.path} has no header, so its columns are matched by position, and column "
-            f"{table.title(unused[0])} is not used"
-        )
+    vectors = {spec["name"].rpartition("[")[0] for spec in specs if spec["name"][-1:] == "]"}
+    for column in sorted(set(range(len(table.columns))) - set(columns)):
+        if (name := table.title(column).rpartition("[")[0]) and name in vectors:
+            raise ValueError(f"{table.origin}: the lists in {name!r} are longer than the model's")
 
     blocks: list[Block] = []
     for spec, column in zip(specs, columns, strict=True):
         if spec["kind"] == "number":
-            blocks.append(_filled(_numbers(table, column, {column: "number"}), spec))
+            numbers = _numbers(table, column, spec.get("order", "number"))
+            blocks.append(_filled(numbers.values, spec))
             continue
         row, words = _words(table.text(column), spec["kind"])
         blocks.append(_word_entries(row, words, spec))
         if spec["kind"] == "category":
             seen = set(spec["values"])
             if new := [value for value in words.unique().to_pylist() if value not in seen]:
-                warn(f"{table.path}: the model knows no {spec['name']!r} like {preview(new, 3)}")
-    return feature_matrix(rows, list(map(_width, specs)), blocks, num_nodes)
+                warn(f"{table.origin}: the model knows no {spec['name']!r} like {preview(new, 3)}")
+    return _matrix(rows, specs, blocks, num_nodes)
 
 
-def _numbers(table: Table, column: int, kinds: dict[int, str]) -> Any:
-    """The column's values, or ``None`` if they are not meant as numbers."""
+def _matrix(rows: NodeRows, specs: list[Any], blocks: list[Block], num_nodes: int) -> Tensor:
+    if absent := num_nodes - len(rows.nodes):
+        warn(f"{rows.table.origin} has no row for {absent:,} node(s), whose features are 0")
+    return feature_matrix(rows.nodes, list(map(_width, specs)), blocks, num_nodes)
+
+
+def _numbers(table: Table, column: int, kind: str | None) -> Any:
+    """The column's ``Numbers``; or ``None`` if they are not meant so, and no ``kind`` says so."""
     cells = table.columns[column]
-    if column not in kinds and len(cells) > 10_000:  # Parsing words as numbers is slow.
+    if kind is None and len(cells) > 10_000:  # Parsing words as numbers is slow.
         sample = cells.take(np.arange(0, len(cells), len(cells) // 1000))
         if not parse_numbers(sample).numeric:
             return None
-    numbers = parse_numbers(cells)
-    if column not in kinds and not numbers.numeric:
+    numbers = parse_numbers(cells, kind if kind in ORDERS else None)
+    if kind is None and not numbers.numeric:
         return None
     too_large = np.flatnonzero(np.abs(numbers.values) > np.finfo(np.float32).max)
     for rows, problem in (numbers.bad, numbers.problem), (too_large, "is too large"):
         if len(rows):
-            cell, title = table.strings(column)[rows[0]].as_py(), table.title(column)
             raise table.error(
                 rows[0],
-                f"{cell!r} in column {title!r} {problem}; correct or empty the cell, or train with "
-                "--column-type NAME=category, text or ignore (column_types= in Python)",
+                f"{table.cell(rows[0], column)!r} in column {table.title(column)!r} {problem}; "
+                "correct or empty the cell, or train with --column-type NAME=category, text or "
+                "ignore (column_types= in Python)",
             )
-    return numbers.values
+    return numbers
 
 
-def _learn_number(values: np.ndarray) -> tuple[dict[str, Any], Block]:
+def _learn_number(numbers: Numbers) -> tuple[dict[str, Any], Block]:
+    values = numbers.values
     known = np.sort(values[~np.isnan(values)])
     spec = {"kind": "number", "fill": float(known[len(known) // 2]) if len(known) else 0.0}
-    return spec, _filled(values, spec)
+    return spec | ({"order": numbers.order} if numbers.order else {}), _filled(values, spec)
 
 
 def _filled(values: np.ndarray, spec: dict[str, Any]) -> np.ndarray:

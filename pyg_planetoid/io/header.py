@@ -8,14 +8,28 @@ from itertools import islice
 
 from pyg_planetoid.io.cells import MISSING, is_number
 
-SOURCE = ["source", "src", "from", "citing", "sender", "follower", "origin", "head"]
-TARGET = ["target", "tgt", "dst", "dest", "destination", "to", "cited", "receiver", "recipient"]
-TARGET += ["followee", "followed", "tail"]
+# Words for the two ends of an edge, in order of preference.
+END_PAIRS = re.findall(
+    r"(\w+)/(\w+)",
+    "source/target src/dst src/dest src/tgt src/trg source/destination source/dest from/to "
+    "citing/cited sender/receiver sender/recipient follower/followee follower/followed "
+    "origin/destination origin/dest orig/dest head/tail start/end 1/2 a/b",
+)
+ID_WORDS = {"id", "ids", "uid", "uuid", "key", "idx", "index", "node", "vertex"}
+# Kinds of node, and parts that one node plays for another of its kind.
+ENTITIES = {"user", "person", "customer", "member", "employee", "student", "account", "author"}
+ENTITIES |= {"actor", "director", "item", "product", "film", "movie", "book", "song", "artist"}
+ENTITIES |= {"paper", "page", "post", "tag", "device", "merchant", "card", "ip", "shop", "company"}
+ENTITIES |= {"club", "course", "venue", "gene", "drug", "disease", "protein"}
+ROLES = {"friend", "neighbor", "neighbour", "contact", "parent", "child", "manager", "supervisor"}
+ROLES |= {"buyer", "seller", "payer", "payee", "caller", "callee", "referrer", "referred"}
+ROLES |= {"winner", "loser", "other", "following", "partner", "reference", "related", "similar"}
 WEIGHT = ["weight", "weights", "edgeweight", "strength", "count", "value", "w"]
-NAME = ["id", "node", "nodes", "vertex", "name", "user", "paper", "key"]
+NAME = ["id", "node", "nodes", "vertex", "name", "user", "person", "paper", "key"]
 CLASS = ["label", "labels", "class", "classes", "category", "group", "community", "target"]
 
 MAX_TITLE_ROWS = 20
+SAY_IF_HEADER = "say if it is with --header or --no-header (header= in Python)"
 
 
 def fold(text: str) -> str:
@@ -36,18 +50,63 @@ def columns_called(header: Sequence[str] | None, words: Sequence[str]) -> list[i
     return [column for w in words for column, core in enumerate(cores) if core == w]
 
 
-def names_ends(row: Sequence[str]) -> bool:
-    """Whether ``row`` calls two columns something like source and target, or node1 and node2."""
-    if columns_called(row, SOURCE) and columns_called(row, TARGET):
-        return True
-    pair = " ".join(word(cell) for cell in row[:2])
-    return bool(re.fullmatch(r"([^\W\d]{2,})(1 \1[2]|a \1b)", pair))
+@lru_cache(2**14)
+def tokens(cell: str) -> tuple[str, ...]:
+    """The words in a column's name: ``FromNodeId`` has ``from``, ``node`` and ``id``."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell)
+    return tuple(re.findall(r"[^\W\d_]+|\d+", fold(spaced)))
+
+
+def is_id(cell: str) -> bool:
+    """Whether a column is called like ``film_id``."""
+    return len(tokens(cell)) > 1 and tokens(cell)[-1] in ID_WORDS
+
+
+def end_pairs(row: Sequence[str]) -> list[tuple[int, int]]:
+    """The pairs of columns whose names differ as source and target do, the best first.
+
+    ``from_lat`` and ``age1`` name no nodes, so other words may only stand in the first columns.
+    """
+    found, first = [], int(bool(row) and not row[0])
+    places = {tokens(cell): column for column, cell in reversed(list(enumerate(row)))}
+    for rank, (one, other) in enumerate(END_PAIRS):
+        is_weak = len(one) == 1 or one == "start"
+        for words, source in places.items():
+            target = places.get(tuple(other if w == one else w for w in words), source)
+            rest = set(words) - {one}
+            if target == source or (len(one) == 1 and max(map(len, words)) < 2):
+                continue
+            leads = {source, target} == {first, first + 1}
+            if leads or (rest <= ID_WORDS | ENTITIES | {"name"} and (rest or not is_weak)):
+                found.append((rank, not rest <= ID_WORDS, source, target))
+        if not is_weak:  # Names without a break between their words, such as fromnodeid.
+            sources, targets = columns_called(row, [one]), columns_called(row, [other])
+            found += [(rank, True, *sources, *targets)] * (len(sources) == len(targets) == 1)
+    pairs = list(dict.fromkeys(pair[2:] for pair in sorted(found)))
+    strong = [pair for pair in END_PAIRS if len(pair[0]) > 1 and pair[0] != "start"]
+    ends = [set(columns_called(row, words)) for words in zip(*strong, strict=True)]
+    return pairs or [(*ends[0], *ends[1])] * (len(ends[0]) == len(ends[1]) == 1)
+
+
+def names_ends(row: Sequence[str], expected: Sequence[str] = ()) -> bool:
+    """Whether ``row`` has words that columns of edges have, or an ``expected`` name."""
+    plain = [cell for cell in row if is_id(cell) or word(cell) in ENTITIES | ROLES]
+    return bool(end_pairs(row)) or len(plain) > 1 or _has(row, expected)
 
 
 def names_nodes(row: Sequence[str], expected: Sequence[str] = ()) -> bool:
     """Whether ``row`` calls a column something like node or label, or by an ``expected`` name."""
-    words = list(map(word, islice(filter(_is_text, expected), 10)))
-    return len(row) > 1 and bool(columns_called(row, NAME + CLASS + words))
+    is_known = columns_called(row, NAME + CLASS) or is_id(row[0]) or _has(row, expected)
+    return len(row) > 1 and bool(is_known)
+
+
+def is_numbered(row: Sequence[str]) -> bool:
+    """Whether ``row`` is what pandas calls nameless columns."""
+    return list(row) == [str(n) for n in range(len(row))]
+
+
+def _has(row: Sequence[str], expected: Sequence[str]) -> bool:
+    return bool(columns_called(row, list(map(word, islice(filter(is_text, expected), 20)))))
 
 
 def find_header(
@@ -65,10 +124,10 @@ def find_header(
         if row[0] in nodes:
             break
         full = len(row) >= width and sum(map(bool, row)) >= max(1 + bool(row[0]), width - 1)
-        if len(row) >= width - 1 and known(row) and not _recurs(row, body):
+        if len(row) >= width - 1 and known(row) and not recurs(row, body):
             if named is None or (at == named + 1 and row != rows[named]):
                 named = at
-        elif only_titles and full and not _recurs(row, body):
+        elif only_titles and full and not recurs(row, body):
             typed = at if _tops_numbers(row, body) or _tops_nodes(row, body, nodes) else None
         only_titles &= not full
         if not only_titles and any(map(is_number, row[:1])):
@@ -76,26 +135,26 @@ def find_header(
     return typed if named is None else named
 
 
-def _recurs(row: list[str], body: list[list[str]]) -> bool:
+def recurs(row: list[str], body: list[list[str]]) -> bool:
     """Whether the first two cells, apart from their digits, come again below."""
     below = {re.sub(r"\d+", "0", cell) for other in body for cell in other[:2]}
-    return any(re.sub(r"\d+", "0", cell) in below for cell in row[:2] if _is_text(cell))
+    return any(re.sub(r"\d+", "0", cell) in below for cell in row[:2] if is_text(cell))
 
 
 def _tops_numbers(row: list[str], body: list[list[str]]) -> bool:
-    if row[1:] == [str(n) for n in range(len(row) - 1)]:  # pandas numbers nameless columns.
-        return not row[0] or (_is_text(row[0]) and len(row) > 3)
-    if row == [str(n) for n in range(len(row))]:
-        return bool(body) and all(_is_text(other[0]) for other in body)
+    if is_numbered(row[1:]):
+        return not row[0] or (is_text(row[0]) and len(row) > 3)
+    if is_numbered(row):
+        return bool(body) and all(is_text(other[0]) for other in body)
     if len(row) > 2 and _are_years(row[1:]):
         return not is_number(row[0]) and not any(_are_years(other[1:]) for other in body)
     if not row[0]:  # pandas and R leave the corner empty.
-        return all(map(_is_text, row[1:]))
-    if not _is_text(row[0]) or is_number(row[1]):
+        return all(map(is_text, row[1:]))
+    if not is_text(row[0]) or is_number(row[1]):
         return False
     for column, cell in enumerate(row):
         below = [other[column] for other in body if column < len(other)]
-        if _is_text(cell) and any(map(is_number, below)) and not any(map(_is_text, below)):
+        if is_text(cell) and any(map(is_number, below)) and not any(map(is_text, below)):
             return True
     return False
 
@@ -104,7 +163,7 @@ def _tops_nodes(row: list[str], body: list[list[str]], nodes: Container[str]) ->
     """Whether ``row`` has a class of its own, above nodes whose classes repeat."""
     classes = [other[-1] for other in body]
     repeat = len(classes) >= 10 or 0 < 2 * len(set(classes)) <= len(classes)
-    unlike = all(map(_is_text, row)) and row[-1] not in classes
+    unlike = all(map(is_text, row)) and row[-1] not in classes
     return repeat and unlike and all(other[0] in nodes for other in body[:3])
 
 
@@ -112,5 +171,5 @@ def _are_years(cells: list[str]) -> bool:
     return all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells)
 
 
-def _is_text(cell: str) -> bool:
+def is_text(cell: str) -> bool:
     return cell.lower() not in MISSING and not is_number(cell)

@@ -1,21 +1,27 @@
-"""The classes in a table of nodes."""
+"""The classes of the nodes, from the labels in any number of tables."""
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from pyg_planetoid.io.cells import MISSING, is_number, parse_numbers
-from pyg_planetoid.io.header import CLASS, columns_called, fold, word
+from pyg_planetoid.io.cells import MISSING
+from pyg_planetoid.io.header import fold
+from pyg_planetoid.io.label_columns import LabelCells
 from pyg_planetoid.io.names import number_names
-from pyg_planetoid.io.node_rows import NodeRows
-from pyg_planetoid.io.table import Table, preview, warn
+from pyg_planetoid.io.options import Options
+from pyg_planetoid.io.table import preview, warn
 
-_ASK = "name it with --label-column (label_column= in Python)"
+UNKNOWN = MISSING | {"unknown", "unlabeled", "unlabelled", "<na>", "\\n", "??", "???", "--"}
+
+_SAY_UNKNOWN = (
+    "--unknown-label names what means unknown, and --unknown-label '' makes each a class "
+    "(unknown_labels= in Python)"
+)
 
 
 @dataclass(frozen=True)
@@ -36,153 +42,118 @@ class KnownLabels:
         return torch.from_numpy(y).long()
 
 
-def class_column(rows: NodeRows, name: str | None) -> int:
-    """The column that holds the classes: ``name``, or the only one that can."""
-    table, others = rows.table, rows.others
-    if name is not None:
-        if (column := table.find(name)) == rows.name_column:
-            raise ValueError(f"{table.path}: column {name!r} holds the nodes' names, not classes")
-        return column
-    if table.header is None or len(others) == 1:
-        if len(table) > 20 and _all_differ(table, others[-1]):
-            raise ValueError(
-                f"{table.path}: column {table.title(others[-1])!r} holds another value for each "
-                f"node, so they are hardly classes; add the column of classes, or {_ASK}"
-            )
-        if 1 < len(others) < 10:
-            warn(f"{table.path}: took the last column for the class; if it is another, {_ASK}")
-        return others[-1]
-
-    called = [column for column in columns_called(table.header, CLASS) if column in others]
-    is_gephi = word(table.title(rows.name_column)) == "id"
-    shown = columns_called(table.header, ["label"]) if is_gephi else []
-    if shown and not _repeats(table, shown[0]):  # Gephi's Label is a name to display.
-        rest = [column for column in others if column != shown[0]]
-        distinct, filled = _counts(table, shown[0])
-        are_names = not filled or distinct > 0.9 * len(table)
-        is_clear = are_names and len(rest) == 1 and not _all_differ(table, rest[0])
-        called = [column for column in called if column in rest] or (rest if is_clear else [])
-        if len(called) == 1:
-            warn(f"{table.path}: took {table.title(called[0])!r} for the class; if not, {_ASK}")
-    if len(called) != 1:
-        titles = preview([table.title(column) for column in called or others])
-        raise ValueError(f"{table.path}: which column holds the class, of {titles}? Please {_ASK}")
-    return called[0]
-
-
-def ends_with_class(rows: NodeRows) -> bool:
-    """Whether a table is like ``cora.content``: no header, numbers, and then a word."""
-    *features, last = rows.others
-    numeric = (parse_numbers(rows.table.columns[c][:100]).numeric for c in [last, *features])
-    if rows.table.header or not features or next(numeric) or not all(numeric):
-        return False
-    return _repeats(rows.table, last)
-
-
-def read_labels(rows: NodeRows, column: int, multi_label: bool) -> KnownLabels:
-    table, cells = rows.table, rows.table.text(column)
-    origin = np.arange(len(cells))
-    if multi_label:
-        lists = pc.split_pattern_regex(cells, r"\s*[;|]\s*")
-        cells, origin = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
-    filled = pc.not_equal(cells, "")
-    origin = origin[filled.to_numpy(zero_copy_only=False)]
-    if not len(origin):
-        raise ValueError(f"{table.path}: column {table.title(column)!r} holds no label")
-
-    numbers, found = number_names(pa.chunked_array([cells.filter(filled)]))
+def merge_labels(
+    parts: list[LabelCells], options: Options, class_names: list[str] | None = None
+) -> KnownLabels:
+    """All tables count. ``class_names`` are those of a model, which allow no others."""
+    origins = " and ".join(part.rows.table.origin for part in parts)
+    numbers, found = number_names(pa.chunked_array([part.labels for part in parts], pa.string()))
     names = found.to_pylist()
-    for broken in (number for number, name in enumerate(names) if "\n" in name):
-        row = origin[(numbers == broken).argmax()]
-        raise table.error(row, "the label runs over the end of the line; is a quote astray?")
-    order = sorted(range(len(names)), key=lambda c: _natural(names[c]))
-    known = KnownLabels(rows.nodes[origin], np.argsort(order)[numbers], [names[c] for c in order])
-    if not multi_label:
-        _check_single(rows, origin, known)
-    elif len(names) == 1:  # A y of one column would mean class numbers.
-        raise ValueError(f"{table.path} holds only the class {names[0]!r}; label at least two")
-    warn_of_twins(f"{table.path}: the classes", known.class_names)
-    _warn_of_lists(table, names)
-    if blanks := [name for name in names if name.lower() in MISSING | {"unknown", "-1"}]:
-        warn(f"{table.path}: took {preview(blanks)} for a class; leave unknown labels empty")
+    nodes = np.concatenate([part.rows.nodes[part.origin] for part in parts])
+
+    def error(at: int, message: str) -> ValueError:
+        """For the label at a position among all labels. ``NODE`` stands for its node."""
+        for part in parts:
+            if at < len(part.origin):
+                break
+            at -= len(part.origin)
+        node = repr(part.rows.name(part.origin[at]))
+        return part.rows.table.error(part.origin[at], message.replace("NODE", node, 1))
+
+    def refuse(name: str, message: str) -> ValueError:
+        return error((numbers == names.index(name)).argmax(), message)
+
+    for name in (name for name in names if "\n" in name):
+        raise refuse(name, "the label runs over the end of the line; is a quote astray?")
+    if options.multi_label is None and not class_names:
+        _refuse_lists(names, refuse)
+    unknown = _unknown(origins, names, options.unknown_labels, class_names, refuse)
+    counts = np.bincount(numbers, minlength=len(names))
+    by_use = [names[c] for c in np.argsort(-counts, kind="stable") if names[c] not in unknown]
+    spelling = _spellings(origins, [*(class_names or ()), *by_use], class_names or ())
+    if class_names is None:
+        offered = {name for part in parts for name in part.classes}
+        class_names = sorted(offered.union(spelling.values()), key=_natural)
+        if not by_use:
+            title = parts[0].rows.table.title(parts[0].columns[0])
+            raise ValueError(f"{origins}: column {title!r} holds no label")
+    place = {name: at for at, name in enumerate(class_names)}
+    for name in (name for name in by_use if spelling[name] not in place):
+        raise refuse(
+            name, f"the model knows no class {name!r}, only {preview(class_names)}; train it again"
+        )
+    codes = [-1 if name in unknown else place[spelling[name]] for name in names]
+    classes = np.array(codes, np.int64)[numbers]
+    kept = np.flatnonzero(classes >= 0)
+    known = KnownLabels(nodes[kept], classes[kept], class_names)
+    if not options.multi_label:
+        _check_single(known, lambda at, message: error(kept[at], message))
+    elif len(class_names) == 1:  # A y of one column would mean class numbers.
+        raise ValueError(f"{origins} holds only the class {class_names[0]!r}; label at least two")
     return known
 
 
-def leaking_columns(rows: NodeRows, known: KnownLabels, title: str) -> list[int]:
-    """The feature columns that hold the classes again, and would give the answer away.
+def _unknown(
+    origins: str,
+    names: list[str],
+    given: Sequence[str] | None,
+    class_names: list[str] | None,
+    refuse: Callable[[str, str], ValueError],
+) -> set[str]:
+    """The labels that say that there is none."""
+    if given is not None:
+        return {name for name in names if fold(name) in map(fold, given)}
+    marks = {name for name in names if fold(name) in UNKNOWN} - set(class_names or ())
+    classes = set(class_names or names) - marks - {"-1"}
+    if "+" in classes:
+        marks.discard("-")
+    # -1 and 1 are two classes, and -1 among other negative numbers is a step on a scale.
+    if len(classes) > 1 and not any(re.match(r"[+-]\d", name) for name in classes):
+        marks |= {"-1"} & set(names) - set(class_names or ())
+    are_codes = any(re.fullmatch("[A-Z]{2}", name) for name in classes)
+    for name in () if class_names else sorted(marks):
+        if fold(name) == "none" or (name == "NA" and are_codes):
+            raise refuse(name, f"is {name!r} a class, or an unknown label? {_SAY_UNKNOWN}")
+    if marks:
+        warn(f"{origins}: took {preview(sorted(marks))} for an unknown label; {_SAY_UNKNOWN}")
+    return marks
 
-    Args:
-        title: What the column of classes is called in the table of labels.
-    """
-    _, row, at = np.intersect1d(rows.nodes, known.nodes, return_indices=True)
-    row, classes = row[:200], [fold(known.class_names[c]) for c in known.classes[at[:200]]]
-    # A column of small numbers can agree with a few labels by chance.
-    suspects = rows.others
-    if all(map(is_number, known.class_names)):
-        called = columns_called(rows.table.header, [*CLASS, word(title)])
-        suspects = called + suspects[-1:] * (len(row) >= 10)
 
-    def agrees(column: int) -> bool:
-        strings = rows.table.strings(column)
-        if not any(fold(strings[r].as_py()) == c for r, c in zip(row[:4], classes, strict=False)):
-            return False
-        cells = strings.take(row).to_pylist()
-        return sum(fold(a) == b for a, b in zip(cells, classes, strict=True)) > 0.8 * len(row)
-
-    leaks = [column for column in dict.fromkeys(suspects) if agrees(column)]
-    for column in leaks:
-        warn(f"{rows.table.path}: column {rows.table.title(column)!r} is the class, not a feature")
-    return leaks
-
-
-def warn_of_twins(subject: str, names: list[str]) -> None:
-    """Points out two names that differ only in what may be a slip."""
-    seen: dict[str, str] = {}
+def _spellings(origins: str, names: list[str], fixed: Sequence[str]) -> dict[str, str]:
+    """The first spelling of each name stands for the others. ``A`` and ``a`` may be two grades."""
+    first: dict[str, str] = {}
+    spelling = {}
     for name in names:
-        twin = seen.setdefault(re.sub(r"\.0*$", "", fold(name)), name)
-        if twin != name:
-            warn(f"{subject} {twin!r} and {name!r} are kept apart; if they are one, spell it alike")
-            return
+        key = re.sub(r"(?<=\d)\.0+$", "", fold(name) if len(name) > 2 else name)
+        spelling[name] = name if name in fixed else first.get(key, name)
+        first.setdefault(key, name)
+    for name in [name for name in spelling if spelling[name] != name][:1]:
+        warn(f"{origins}: took {name!r} for the class {spelling[name]!r}")
+    return spelling
 
 
-def _warn_of_lists(table: Table, names: list[str]) -> None:
+def _refuse_lists(names: list[str], refuse: Callable[[str, str], ValueError]) -> None:
     classes = set(names)
     for name in names:
-        if len(parts := re.split(r"\s*[;|,]\s*", name)) > 1 and classes.intersection(parts):
-            warn(
-                f"{table.path}: took {name!r} for one class; for several, write them as a;b and "
-                "give --multi-label (multi_label=True in Python)"
+        parts = re.split(r"\s*[;|,]\s*", name)
+        if len(parts) > 1 and (classes.intersection(parts) or name[0] + name[-1] == "[]"):
+            raise refuse(
+                name,
+                f"is {name!r} one class or several? Say so with --multi-label or --single-label "
+                "(multi_label=True or False in Python)",
             )
-            return
 
 
-def _check_single(rows: NodeRows, origin: np.ndarray, known: KnownLabels) -> None:
+def _check_single(known: KnownLabels, error: Callable[[int, str], ValueError]) -> None:
     _, first, node = np.unique(known.nodes, return_index=True, return_inverse=True)
     earlier = known.classes[first][node]
     for at in np.flatnonzero(earlier != known.classes)[:1]:
         one, other = (known.class_names[c] for c in (earlier[at], known.classes[at]))
-        raise rows.table.error(
-            origin[at],
-            f"node {rows.name(origin[at])!r} has the labels {one!r} and {other!r}; keep one, or "
-            "allow several with --multi-label (multi_label=True in Python)",
+        raise error(
+            at,
+            f"node NODE has the labels {one!r} and {other!r}; keep one, or allow several with "
+            "--multi-label (multi_label=True in Python)",
         )
-
-
-def _counts(table: Table, column: int) -> tuple[int, int]:
-    """How many different values a column holds, and how many cells are filled."""
-    cells = table.text(column)
-    cells = cells.filter(pc.not_equal(cells, ""))
-    return len(cells.unique()), len(cells)
-
-
-def _repeats(table: Table, column: int) -> bool:
-    distinct, filled = _counts(table, column)
-    return 0 < 2 * distinct <= filled
-
-
-def _all_differ(table: Table, column: int) -> bool:
-    distinct, filled = _counts(table, column)
-    return distinct > 0.9 * len(table) and filled == len(table)
 
 
 def _natural(name: str) -> tuple[list[str], str]:

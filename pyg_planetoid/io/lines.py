@@ -3,6 +3,7 @@
 import bz2
 import csv
 import gzip
+import io
 import lzma
 import re
 import zlib
@@ -37,14 +38,19 @@ class TextFile:
 
     Attributes:
         hashtags: Whether a line that starts like ``#word`` is a row, and no comment.
+        text: The content, if it does not stand in the file as text.
     """
 
     path: Path
     encoding: str = "utf-8"
     separator: str | None = None
     hashtags: bool = False
+    text: str | None = None
 
     def lines(self) -> Iterator[tuple[int, str]]:
+        if self.text is not None:
+            yield from enumerate(io.StringIO(self.text), 1)
+            return
         open_file = COMPRESSED.get(self.path.suffix.lower(), open)
         try:
             with open_file(self.path, "rt", encoding=self.encoding) as file:
@@ -113,7 +119,7 @@ def sniff(file: TextFile, nodes: Container[str]) -> tuple[TextFile, list[Row]]:
         # Names hold spaces far more often than they hold the other separators.
         return count if separator else count / 2
 
-    file = replace(file, separator=max(SEPARATORS, key=evenness))
+    file = replace(file, separator=file.separator or max(SEPARATORS, key=evenness))
     tagged = [line for line in lines if line[0] == "#" and len(line.split(file.separator)) > 1]
     second_cells = (cell for line in lines for cell in line.split(file.separator, 2)[1:2])
     elsewhere = any(re.match(r"\s*#\w", cell) for cell in second_cells)

@@ -19,7 +19,7 @@ _BLOCK_CELLS = 2**17
 def write_csv(path: Path, header: Iterable[str], columns: Sequence[Any]) -> None:
     """A column that is a list holds the user's text, which stays text. Arrays stand as they are."""
     cells = [_as_text(column) if isinstance(column, list) else column for column in columns]
-    write_delimited(path, ",".join(header), cells, ",")
+    write_delimited(path, ",".join(map(_escape, header)), cells, ",")
 
 
 def write_delimited(path: Path, first_line: str, columns: Sequence[Any], separator: str) -> None:

@@ -1,5 +1,6 @@
 """Delimited text: CSV, TSV and columns between spaces."""
 
+import re
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from itertools import dropwhile, islice, takewhile
@@ -9,33 +10,40 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from pyg_planetoid.io.cells import bytes_of, is_number
-from pyg_planetoid.io.header import find_header
+from pyg_planetoid.io.header import find_header, is_text, recurs
 from pyg_planetoid.io.lines import Row, TextFile, common_width, is_remark, sniff
 from pyg_planetoid.io.table import Table, preview, warn
 
 
 def read_text_table(
-    file: TextFile, known: Callable[[list[str]], bool], nodes: Container[str] = ()
+    file: TextFile,
+    known: Callable[[list[str]], bool],
+    nodes: Container[str] = (),
+    ragged: bool = False,
 ) -> Table:
     """Reads a table from below its title and comments.
 
     Args:
         known: Tells whether a row has the words of a header.
         nodes: Names of nodes. A row that starts with one is data.
+        ragged: Whether rows may differ in length, as lists of classes do.
     """
     file, sample = sniff(file, nodes)
     header, start = _find_start(file, sample, known, nodes)
     if start == len(sample):
         raise ValueError(f"{file.path} has no rows of data")
     width = len(header or ()) or common_width([cells for _, cells in sample[start:]])[0]
-    body = _Body(file, sample[start][0], width)
+    if ragged := ragged and len(header or ()) <= 2:
+        width = max(width, *(len(cells) for line, cells in file.rows() if line >= sample[start][0]))
+        header = header and header + [""] * (width - len(header))
+    body = _Body(file, sample[start][0], width, ragged)
     regular = body.read_regular()
     columns = regular or body.read_by_row()
     if not file.hashtags:
         top = sample[start - 1][0] if header and start else 0
         lines = islice(file.lines(), top, body.first if regular else None)
-        _warn_of_hashtags(file, lines, header, width)
-    if header and header[-1] and not regular:
+        _check_hashtags(file, lines, header, columns)
+    if header and header[-1] and not regular and width > 2:
         for number, _ in islice((row for row in body.rows() if 1 < len(row[1]) < width), 1):
             warn(f"{file.path}, line {number}: a cell is missing; took it for {header[-1]!r}")
 
@@ -43,7 +51,7 @@ def read_text_table(
     used = [i for i, column in enumerate(columns) if (header and header[i]) or _filled(column)]
     kept = used if header else range(used[0], used[-1] + 1)
     header = header and [header[i] for i in kept]
-    return Table(file.path, header, [columns[i] for i in kept], body.place)
+    return Table(str(file.path), header, [columns[i] for i in kept], body.place)
 
 
 def _find_start(
@@ -52,10 +60,16 @@ def _find_start(
     """Returns the header, and the position in ``sample`` of the first row of data."""
     rows = [cells for _, cells in sample]
     width, _ = common_width(rows)
+    if _has_row_names(file, sample):
+        return ["", *rows[0]], 1
     at = find_header(rows, width, known, nodes)
     if at is not None:
-        if any(len(row) == width and all(row) for row in rows[:at]):
-            warn(f"{file.path}: skipped what stands above the header in line {sample[at][0]}")
+        for line, row in sample[:at]:
+            if len(row) == width and all(row) and recurs(row, rows[at + 1 :]):
+                raise ValueError(
+                    f"{file.path}, line {line}: data stands above the header in line "
+                    f"{sample[at][0]}; move the header up"
+                )
         if not known(rows[at]):
             warn(f"{file.path}: took line {sample[at][0]} for a header: {preview(rows[at], 3)}")
         return rows[at], at + 1
@@ -78,17 +92,37 @@ def _find_start(
     return None, start
 
 
-def _warn_of_hashtags(
-    file: TextFile, lines: Iterator[tuple[int, str]], header: list[str] | None, width: int
+def _has_row_names(file: TextFile, sample: list[Row]) -> bool:
+    """Whether the header is one cell short, as R's ``write.table`` leaves it."""
+    header, *body = (cells for _, cells in sample)
+    if len(header) < 2 or {len(row) for row in body} != {len(header) + 1}:
+        return False
+    lines = dict(islice(file.lines(), sample[1][0]))
+    quoted = all(lines[number].startswith('"') for number, _ in sample[:2])
+    counted = [row[0] for row in body] == [str(n + 1) for n in range(len(body))]
+    is_sure = quoted or (counted and (len(body) >= 10 or header[0] == "V1"))
+    return is_sure and all(header) and all(map(is_text, header))
+
+
+def _check_hashtags(
+    file: TextFile,
+    lines: Iterator[tuple[int, str]],
+    header: list[str] | None,
+    columns: list[pa.ChunkedArray],
 ) -> None:
-    for number, line in lines:
-        cells = file.split(line.lstrip("#"))
-        if line.startswith("#") and not is_remark(line) and len(cells) == width and cells != header:
-            warn(
-                f"{file.path}: took line {number} for a comment, like all that start with '#'; "
-                "put quotes around a name that starts so"
+    """A line like ``#python,Ann`` may be a row. ``#Bob,Ann`` is a row that was switched off."""
+
+    def stands_elsewhere(cell: str) -> bool:
+        return any(pc.index(column, cell).as_py() >= 0 for column in columns[:2])
+
+    marked = ((n, file.split(line[1:])) for n, line in lines if re.match(r"#[^\W\d]", line))
+    for number, cells in islice(marked, 100):
+        fits = len(cells) == len(columns) > 1 and cells != header
+        if fits and stands_elsewhere(cells[1]) and not stands_elsewhere(cells[0]):
+            raise ValueError(
+                f"{file.path}, line {number}: is '#{cells[0]}' a name? Put quotes around it, or "
+                "a space after the '#' of a comment"
             )
-            return
 
 
 @dataclass(frozen=True)
@@ -98,6 +132,7 @@ class _Body:
     file: TextFile
     first: int
     width: int
+    ragged: bool = False
 
     def rows(self) -> Iterator[Row]:
         return dropwhile(lambda row: row[0] < self.first, self.file.rows())
@@ -107,6 +142,8 @@ class _Body:
 
     def read_regular(self) -> list[pa.ChunkedArray] | None:
         """Reads on all cores with pyarrow. ``None`` if some row needs a closer look."""
+        if self.file.text is not None:
+            return None
         names = [str(column) for column in range(self.width)]
         try:
             columns = pyarrow.csv.read_csv(
@@ -136,7 +173,7 @@ class _Body:
         if not leading or lowest > ord("%"):
             return True
         starts = data.take(bounds[:-1] - bounds[0])
-        doubtful = cells.filter(starts <= ord("%")).unique().to_pylist()
+        doubtful = cells.filter(pa.array(starts <= ord("%"))).unique().to_pylist()
         return not any(
             is_remark(cell) or not cell.strip() or (cell.lstrip()[0] == "#") > self.file.hashtags
             for cell in doubtful
@@ -152,11 +189,12 @@ class _Body:
         number, cells = row
         # Between spaces, nothing tells which of its cells a short row lacks.
         short = 1 < len(cells) < self.width - (self.file.separator is not None)
-        if short or any(cells[self.width :]):
+        if (short and not self.ragged) or any(cells[self.width :]):
             raise ValueError(
                 f"{self.file.path}, line {number}: {len(cells)} cells, but the table has "
                 f"{self.width} columns; put quotes around text that holds the separator "
-                f"{self.file.separator or ' '!r}, and give each row all its cells"
+                f"{self.file.separator or ' '!r}, and give each row all its cells. Lists of "
+                "classes need --multi-label, and lists of neighbours a file named .adjlist"
             )
         return cells[: self.width] + [""] * (self.width - len(cells))
 

@@ -62,8 +62,20 @@ def _spread(begin: int, end: int, keys: Any, starts: Any, out: Any) -> None:
             starts[block + 1, 0], starts[block + 1, 1] = ahead, back
 
 
+def without_mirror_images(ends: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """``weight``, with 0 for one direction if every edge has its mirror image."""
+    keys = ends.min(axis=0).astype(np.int64) << 32 | ends.max(axis=0)
+    return _one_way(np.unique(keys, return_inverse=True)[1], weight, np.sign(ends[0] - ends[1]))
+
+
 def _add_up(keys: np.ndarray, weight: np.ndarray, side: np.ndarray) -> tuple[Tensor, np.ndarray]:
     keys, pair = np.unique(keys, return_inverse=True)
-    if not np.bincount(pair, weight * side).any():
-        weight = np.where(side > 0, 0, weight)
-    return torch.from_numpy(keys), np.bincount(pair, weight)
+    return torch.from_numpy(keys), np.bincount(pair, _one_way(pair, weight, side))
+
+
+def _one_way(pair: np.ndarray, weight: np.ndarray, side: np.ndarray) -> np.ndarray:
+    """The two directions may differ by rounding."""
+    gap = np.abs(np.bincount(pair, weight * side))
+    if (gap > 1e-5 * np.bincount(pair, weight)).any():
+        return weight
+    return np.where(side > 0, 0, weight)

@@ -1,5 +1,6 @@
 """Vectors by node name, as ``.npy``, CSV or word2vec text."""
 
+import csv
 import json
 import re
 from collections import Counter
@@ -9,8 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from pyg_planetoid.io.cells import tidy
+from pyg_planetoid.io.cells import is_number, tidy
+from pyg_planetoid.io.header import is_numbered
 from pyg_planetoid.io.spreadsheet import write_csv, write_delimited
+from pyg_planetoid.io.table import tell
 from pyg_planetoid.runtime.paths import PathLike, existing_file, reading, replacing
 
 FORMATS = {".npy": "npy", ".csv": "csv", ".txt": "word2vec", ".vec": "word2vec", ".w2v": "word2vec"}
@@ -22,10 +25,14 @@ def format_of(path: Path) -> str:
     return FORMATS[path.suffix.lower()]
 
 
+def vector_files(path: Path) -> list[Path]:
+    """Beside ``NAME.npy``, ``NAME.names.json`` names its rows."""
+    return [path, _names_file(path)] if format_of(path) == "npy" else [path]
+
+
 def write_vectors(path: Path, names: list[str], vectors: np.ndarray) -> list[Path]:
-    """Returns the files written: beside ``NAME.npy``, ``NAME.names.json`` names its rows."""
-    kind = format_of(path)
-    paths = [path, _names_file(path)] if kind == "npy" else [path]
+    """Returns the files written."""
+    kind, paths = format_of(path), vector_files(path)
     with replacing(*paths) as drafts:
         if kind == "npy":
             with drafts[0].open("wb") as file:
@@ -41,7 +48,7 @@ def write_vectors(path: Path, names: list[str], vectors: np.ndarray) -> list[Pat
 
 
 def read_vectors(path: PathLike) -> tuple[list[str], np.ndarray]:
-    """Reads what :func:`write_vectors` wrote."""
+    """Reads what :func:`write_vectors` wrote, and text without its first line, as GloVe has it."""
     path = existing_file("vectors", path)
     kind = format_of(path)
     with reading(path, f"a file of vectors in {kind} format"):
@@ -51,6 +58,8 @@ def read_vectors(path: PathLike) -> tuple[list[str], np.ndarray]:
             names, vectors = _read_text(path, is_csv=kind == "csv")
         if vectors.ndim != 2 or len(vectors) != len(names):
             raise ValueError(f"{len(names)} names go with an array of shape {vectors.shape}")
+        example = f"{names[0]!r} starts with {vectors[0, 0]:g}"
+    tell(str(path), f"{len(names):,} names, each with {vectors.shape[1]:,} numbers", example)
     return names, vectors
 
 
@@ -60,17 +69,25 @@ def as_word(name: str) -> str:
 
 
 def _read_text(path: Path, is_csv: bool) -> tuple[list[str], np.ndarray]:
-    with path.open("rb") as file:
-        header, first = file.readline(), file.readline()
-    width = header.count(b",") if is_csv else first.rstrip().count(b" ")
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        rows = csv.reader(file) if is_csv else (line.rstrip().split(" ") for line in file)
+        first = next(rows)
+        width = len(next(rows, first)) - 1
+    has_sizes = not is_csv and len(first) == 2 and all(map(str.isdigit, first))
+    is_header = is_csv and (
+        not all(map(is_number, first[1:])) or (is_numbered(first[1:]) and first[0] in ("", "node"))
+    )
+    skip = int(has_sizes or is_header)
     types = {"f0": pa.string()} | {f"f{i + 1}": pa.float32() for i in range(width)}
     style = {"newlines_in_values": True} if is_csv else {"delimiter": " ", "quote_char": False}
     table = pyarrow.csv.read_csv(
         path,
-        pyarrow.csv.ReadOptions(skip_rows=1, autogenerate_column_names=True, block_size=2**22),
+        pyarrow.csv.ReadOptions(skip_rows=skip, autogenerate_column_names=True, block_size=2**22),
         pyarrow.csv.ParseOptions(**style),
         pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[]),
     )
+    if has_sizes and int(first[0]) != len(table):
+        raise ValueError(f"its first line promises {first[0]} vectors, but it has {len(table)}")
     blocks = [np.stack(batch.columns[1:], axis=1) for batch in table.to_batches()]
     return tidy(table["f0"]).to_pylist(), np.concatenate(blocks)
 

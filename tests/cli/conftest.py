@@ -50,6 +50,7 @@ class Files:
         rows = [("node", "about", "kind"), *zip(self.names, self.texts, "ab" * 75, strict=True)]
         self.features = write_rows(folder / "features.csv", rows)
         self.graph = ["--edges", self.edges, "--labels", self.labels]
+        self.unlabelled = ["--edges", self.edges, "--features", self.features]
         self.all = [*self.graph, "--features", self.features]
 
 

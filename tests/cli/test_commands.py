@@ -51,7 +51,7 @@ def test_every_inductive_method_labels_new_nodes(cli, files, name):
     several = method_named(name).multi_label
     rows = [(n, "green;red" if c == "red" and several else c) for n, c in files.truth.items()]
     labels = ["--labels", write_rows(Path("known.csv"), rows), *["--multi-label"] * several]
-    cli.json("train", *files.all, *labels, "--model", name, "--folds", 0)
+    cli.json("train", *files.unlabelled, *labels, "--model", name, "--folds", 0)
     found = cli.json("predict", "--model", "run", "--features", files.features)["labels"]
     assert set(list(found)[:3]) == {label for _, label in rows}
 

@@ -50,7 +50,7 @@ def test_one_label_a_class_gives_no_estimate(cli, files):
 def test_known_labels_come_out_as_given_and_a_wrong_one_is_doubted(cli, files):
     given = dict(list(files.truth.items())[:30]) | {"n9": "blue"}
     labels = write_rows(Path("wrong.csv"), given.items())
-    cli.json("train", *files.all, "--labels", labels, "--model", "feat")
+    cli.json("train", *files.unlabelled, "--labels", labels, "--model", "feat")
     rows = [row for row in read_rows(Path("run/predictions.csv")) if row["source"] == "given"]
     assert {row["node"].lstrip("'"): row["label"] for row in rows} == given
     doubts = Path("run/report.html").read_text("utf-8").partition('id="doubts"')[2]
@@ -79,7 +79,7 @@ def test_one_seed_gives_one_result_whatever_is_held_out(cli, files, run):
 def test_multi_label(cli, files):
     truth = {n: "green;red" if c == "red" else c for n, c in files.truth.items()}
     labels = write_rows(Path("multi.csv"), [("node", "label"), *list(truth.items())[:45]])
-    cli.json("train", *files.all, "--labels", labels, "--multi-label", "--folds", 0)
+    cli.json("train", *files.unlabelled, "--labels", labels, "--multi-label", "--folds", 0)
     assert accuracy("run", truth) > 0.8
 
 
@@ -104,8 +104,8 @@ def test_mistakes_get_a_message(cli, files):
     for device in ("gpu", "cuda:99", "meta"):
         assert f"--device {device} cannot" in cli.error("train", *files.graph, "--device", device)
     one = write_rows(Path("predictions.csv"), [("n5", "red"), ("n6", "red")])
-    assert "only the class 'red'" in cli.error("train", *files.graph, "--labels", one)
-    assert "overwritten" in cli.error("train", *files.graph, "--labels", one, "--out", ".")
+    assert "only the class 'red'" in cli.error("train", *files.unlabelled, "--labels", one)
+    assert "overwritten" in cli.error("train", *files.unlabelled, "--labels", one, "--out", ".")
     assert "no writable folder" in cli.error("train", *files.graph, "--out", one / "run")
     assert '{"error": "name a graph' in cli("train", "--json").stdout
 

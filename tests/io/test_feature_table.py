@@ -36,6 +36,13 @@ def test_numbers_categories_and_text(read):
         (["1.500", "900.000", "12.250"], [1.5, 900, 12.25]),
         (["TRUE", "false", "n/a"], [1, 0, 1]),
         (["1970-01-02", "1970-01-03T12:00", "1971-01-01"], [1, 2.5, 365]),
+        (["1970/01/02", "3 Jan 1970 12:00", "January 1st, 1971"], [1, 2.5, 365]),
+        (["1970-01-02 00:00:00 UTC", "1970-01-03 13:00 GMT+01:00", "01-Jan-1971"], [1, 2.5, 365]),
+        (["02/01/1970", "13/01/1970", "1/2/1970"], [1, 12, 31]),
+        (["01/02/1970", "1/13/1970 12:00 PM", "2/1/1970"], [1, 12.5, 31]),
+        (["02.01.1970", "03.01.1970", "1.2.1970"], [1, 2, 31]),
+        (["(1,200.50)", "($3.00)", "4.5-"], [-1200.5, -3, -4.5]),
+        (["12 kg", "7.5 kg", "-$3"], [12, 7.5, -3]),
     ],
 )
 def test_ways_to_write_numbers(read, cells, values):
@@ -51,6 +58,10 @@ def test_ways_to_write_numbers(read, cells, values):
         ("node;v\na;1\nb;1,234\nc;3\n", "line 3: '1,234'.*decimal comma"),
         ("node;v\na;900\nb;1.200\nc;12.345\n", "line 3: '1.200'.*thousands mark"),
         ("node,v\na,1/2/2020\nb,3/4/2020\nc,\n", "line 2.*a date like 2024-01-31"),
+        ("node,v\na,13/01/2020\nb,01/13/2020\nc,\n", "line 2: '13/01/2020'.*is not a date"),
+        ("node,v\na,2020-01-02 10:00 EST\nb,2020-01-03\nc,\n", "line 2.*is not a date"),
+        ("node;v\na;1,0,0\nb;0,1\nc;0,0,1\n", "line 3: the lists in column 'v' differ"),
+        ("node;v\na;[1 ... 2]\nb;[3 ... 4]\n", "line 2: '...' in column 'v' is no number"),
         ("node,v\na,1\nb,2\nc,3\na,4\n", "line 5: node 'a' already has a row"),
         ("node,v,v\na,1,2\n", "two columns called 'v'"),
         ("node,u,v,w\na,1,2,3\nb,1\n", "line 3: 2 cells"),
@@ -132,3 +143,77 @@ def test_columns_matched_by_position_are_named(read, write):
     model = read(EDGES, features="a,1,2\nb,3,4\nc,5,6\n")
     with pytest.warns(UserWarning, match="by position, and column 4 is not used"):
         read_features(write("new.csv", "d,9,1,2\n"), model)
+
+
+def test_the_order_of_day_and_month_is_given_once_and_saved(read, write):
+    text = "node,v\na,03/04/1970\nb,04/03/1970\nc,\n"
+    with pytest.raises(ValueError, match=r"line 2: '03/04/1970'.*NAME=day-first"):
+        read(EDGES, features=text)
+    assert read(EDGES, features=text, column_types={"v": "month-first"}).x[:2, 0].tolist() == [
+        62,
+        92,
+    ]
+    model = read(EDGES, features=text, column_types={"v": "day-first"})
+    assert read_features(write("new.csv", "node,v\nd,02/01/1970\n"), model).x.tolist() == [[1]]
+
+
+@pytest.mark.parametrize(
+    "style", ["{},{},{}", "{} {} {}", "[{}, {}, {}]", "[ {}\n  {} {} ]", "({};{};{})", "{}|{}|{}"]
+)
+def test_a_vector_in_one_cell(read, write, style):
+    vectors = [[0.5, -1, 0], [0, 0, 1e3], [2, 2, 2]]
+    rows = (f'{name},"{style.format(*v)}"\n' for name, v in zip("abc", vectors, strict=True))
+    data = read(EDGES, features=(text := "node,z\n" + "".join(rows)))
+    assert data.x.tolist() == read_features(write("new.csv", text), data).x.tolist() == vectors
+    with pytest.raises(ValueError, match="longer than the model's"):
+        read_features(write("new.csv", 'node,z\nd,"1 2 3 4"\n'), data)
+
+
+def test_the_cells_can_be_kept(read):
+    table = "node,label,town\nc,x,Oslo \na,y,ROME\n"
+    cells = read(EDGES, labels=table, features=table, cells=True, note="no row").feature_cells
+    assert (cells.titles, cells.take(np.array([2, 1, 0]))) == (["town"], [["Oslo", "", "ROME"]])
+
+
+def test_sets_of_ids_are_words(read):
+    data = read(EDGES, features='node,tags\na,"1,5,9"\nb,"5,7,9,11"\nc,"1,7,11"\n')
+    assert data.feature_encoding["columns"][0]["values"] == ["1", "11", "5", "7", "9"]
+
+
+def test_an_encoding_that_took_vectors_for_words_still_applies(write):
+    column = {"name": "z", "kind": "text", "values": ["0", "1"], "weights": [1, 1]}
+    model = SimpleNamespace(feature_encoding={"columns": [column]})
+    assert read_features(write("new.csv", "node;z\nd;0,0,0\n"), model).x.tolist() == [[1, 0]]
+
+
+RING = "".join(f"n{i},n{(i + 1) % 200}\n" for i in range(200))
+KNOWN = "".join(f"n{i},{'xy'[i % 2]}\n" for i in range(40))
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        lambda i: i % 2 if i < 40 else "",
+        lambda i: ["yes", "no"][i % 2] if i < 36 or i % 20 == 0 else "",
+        lambda i: ["yes", "no"][i % 2] if i < 40 else "unknown",
+        lambda i: i % 2 if i < 40 else -1,
+        lambda i: i % 2 if i < 40 else 0,
+    ],
+)
+def test_a_column_filled_on_the_labelled_rows_is_left_out(read, cell):
+    table = "node,code,age\n" + "".join(f"n{i},{cell(i)},{i % 7 or ''}\n" for i in range(200))
+    data = read(RING, labels=KNOWN, features=table, note="left out 'code', filled only")
+    assert [column["name"] for column in data.feature_encoding["columns"]] == ["age"]
+    kept = read(RING, labels=KNOWN, features=table, column_types={"code": "category"})
+    assert len(kept.feature_encoding["columns"]) == 2
+
+
+def test_a_table_about_the_labelled_nodes_alone_gives_no_features(read):
+    table = "node,code\n" + "".join(f"n{i},{i % 2}\n" for i in range(100, 140))
+    known = "".join(f"n{i},{'xy'[i % 2]}\n" for i in range(100, 140))
+    assert read(RING, labels=known, features=table, note="left out 'code'").x is None
+
+
+def test_a_table_about_one_kind_of_node_is_kept(read):
+    table = "node,age\n" + "".join(f"n{i},{i}\n" for i in range(55))
+    assert read(RING, labels=KNOWN, features=table, note="no row for 145").x[54] == 54

@@ -61,7 +61,7 @@ def test_ways_to_write_labels(read, text):
     assert (data.num_nodes, data.class_names) == (4, ["blue", "red"])
 
 
-@pytest.mark.parametrize("header", ["Person,Team", ",team"])
+@pytest.mark.parametrize("header", ["Who,Team", ",team"])
 def test_a_header_in_other_words(read, header):
     data = read(EDGES, labels=f"{header}\na,red\nb,blue\nc,red\nd,blue\n", note="for a header")
     assert labels_by_name(data) == LABELS | {"d": "blue"}
@@ -70,7 +70,7 @@ def test_a_header_in_other_words(read, header):
 @pytest.mark.parametrize("header", [",person,label", "id,node,label"])
 def test_row_numbers_are_not_taken_for_names(read, header):
     labels = f"{header}\n0,3,red\n1,2,blue\n2,0,green\n"
-    data = read("0,1\n1,2\n2,3\n", labels=labels, note="for the nodes' names")
+    data = read("0,1\n1,2\n2,3\n", labels=labels)
     assert labels_by_name(data) == {"3": "red", "2": "blue", "0": "green"}
 
 
@@ -90,18 +90,6 @@ def test_a_node_in_no_edge_is_kept(read):
 
 
 @pytest.mark.parametrize(
-    ("text", "note"),
-    [
-        ("a,Red\nb,red\n", "'Red' and 'red' are kept apart"),
-        ("a,red;blue\nb,red\n", "took 'red;blue' for one class"),
-        ("a,NA\nb,EU\n", "took 'NA' for a class"),
-    ],
-)
-def test_doubtful_classes_stay_as_written(read, text, note):
-    assert len(read(EDGES, labels=text, note=note).class_names) == 2
-
-
-@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("node,label\nx1,red\nx2,blue\n", "share no node.*'x1'.*'a'"),
@@ -111,7 +99,13 @@ def test_doubtful_classes_stay_as_written(read, text, note):
         ('a,"red\nb,blue"\n', "line 1: the label runs over"),
         ("a,red\nb,blue\nTotal,2\n", "line 3: this looks like a row of totals"),
         ("node,label\na,red\nnode,label\nb,blue\n", "line 3: the header stands here again"),
-        ("id,label,remarks\na,red,\nb,red,sure\nc,blue,\n", "which column holds the class"),
+        ("Id,Label,remarks\na,red,\nb,red,sure\nc,blue,\n", "which column holds the class"),
+        ("a,red;blue\nb,red\n", "line 1: is 'red;blue' one class or several.*--multi-label"),
+        ("a,NA\nb,EU\n", "line 1: is 'NA' a class.*--unknown-label"),
+        ("a,red,sure\nb,blue,unsure\n", "which column holds the class"),
+        ("a,red,0.9\nb,blue,0.8\n", "which column holds the class"),
+        ("A,red\nb,blue\nc,red\n", "line 1: 'A' is in no edge, but 'a' is"),
+        ("who,team\na,red\nb,blue\n", "line 1: 'who' may be a node, or the header"),
         ("a\nb\n", "at least one more column"),
         ("id,label\na,A\n" + "".join(f"n{i},N{i}\n" for i in range(30)), "hardly classes"),
     ],
@@ -139,9 +133,9 @@ def test_errors_in_arguments(read, write, tmp_path):
     for encoding in ("klingon", "hex"):
         with pytest.raises(ValueError, match="'encoding'"):
             read(EDGES, encoding=encoding)
-    with pytest.raises(ValueError, match="save the sheet as CSV"):
-        read_graph(write("e.XLSX", b"PK"))
-    for name in ("e.parquet", "e.graphml", "e.npz"):
+    with pytest.raises(ValueError, match="save the sheet as"):
+        read_graph(write("e.ODS", b"PK"))
+    for name in ("e.parquet", "e.graphml", "e.npz", "e.xlsx", "e.mat", "e.mtx", "e.gml", "e.gexf"):
         with pytest.raises(ValueError, match=f"{name} is damaged"):
             read_graph(write(name, EDGES))
 

@@ -54,3 +54,17 @@ def test_errors(tmp_path):
     with pytest.raises(ValueError, match=r"ends in \.npy"):
         write_vectors(tmp_path / "v.bin", NAMES, VECTORS)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("file", "text"), [("v.txt", "a 1 2\nb 3 4\n"), ("v.csv", "a,1,2\nb,3,4")])
+def test_a_first_row_that_is_a_vector_is_kept(tmp_path, file, text):
+    (tmp_path / file).write_text(text)
+    names, vectors = read_vectors(tmp_path / file)
+    assert (names, vectors.tolist()) == (["a", "b"], [[1, 2], [3, 4]])
+
+
+@pytest.mark.parametrize("text", ["3 2\na 1 2\nb 3 4\n", "2 2\na 1 2\nb 3"])
+def test_a_truncated_word2vec_file(tmp_path, text):
+    (tmp_path / "v.txt").write_text(text)
+    with pytest.raises(ValueError, match="is damaged"):
+        read_vectors(tmp_path / "v.txt")
