@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from numba.core.dispatcher import Dispatcher
 from torch.testing import assert_close
-from torch_geometric.data import Data
+from torch_geometric.data import Data, HeteroData
 
 import pyg_planetoid as pp
 from pyg_planetoid.data.edges import read_edges
@@ -115,6 +115,23 @@ def test_walks_have_the_law_of_node2vec(data, p, q):
     assert_drawn_from(rows, walks[:, 3], F.normalize(first[now] * bias, p=1, eps=1e-300))
     assert walker.walk(start[:0], 2).shape == (0, 3)
     assert torch.equal(walker.walk(start, 0), start[:, None])
+
+
+def test_metapaths_keep_to_their_relations(data):
+    size, metapath = data.num_nodes, [("a", "to", "b"), ("b", "to", "a")]
+    typed = HeteroData(a={"num_nodes": size}, b={"num_nodes": size})
+    for step in metapath:
+        typed[step].edge_index, typed[step].edge_weight = data.edge_index, data.edge_weight
+    model = pp.MetaPath2Vec(typed, 1, metapath, 19, 2 + size % 19, 3)
+    walks, noise = model._sample(torch.arange(size))
+    pairs, step = walks.unfold(1, 2, 1).reshape(-1, 2), (adjacency(data) > 0).float()
+    before, after = pairs[pairs[:, 1] != model.dummy_idx].T
+    assert step[before % size, after % size].all() and (before // size != after // size).all()
+    assert (noise // size).diff().abs().eq(1).all()
+
+    sampler = pp.PlanetoidContextSampler(600, positive_ratio=1, window_size=2, metapath=metapath)
+    near = step @ step if (step @ step).any() else torch.eye(size)
+    assert (near + near.T)[*sampler(typed).context["pair_index"]].all()
 
 
 @pytest.mark.parametrize("multi_label", [False, True])

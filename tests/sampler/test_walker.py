@@ -229,3 +229,10 @@ def test_bad_graphs(options, message):
 def test_bad_walks(device, start, steps, message):
     with pytest.raises((ValueError, TypeError), match=message):
         RandomWalker(EDGES.to(device)).walk(torch.tensor(start, device=device), steps)
+
+
+def test_few_walks_equal_the_first_of_many_also_after_the_graph_has_moved():
+    walker, start = RandomWalker(torch.randint(50, (2, 400)), num_nodes=50), torch.arange(5000) % 50
+    assert torch.equal(walker.walk(start[:9], 4, seed=1), walker.walk(start, 4, seed=1)[:9])
+    walker.graph.col.share_memory_().zero_()
+    assert not walker.walk(start[:9], 1)[:, 1].any()

@@ -33,7 +33,9 @@ def few_walks(tables: WalkTables) -> Callable[[Any, int, int], Tensor | None]:
 
     It checks the starts itself, and gives ``None`` for all but a few valid int64 nodes on the CPU.
     """
-    num_nodes = len(tables.rowptr) - 1
+    num_nodes, held = len(tables.rowptr) - 1, [table for table in tables if table is not None]
+    arrays = [None if table is None else table.numpy() for table in tables]
+    addresses = list(map(Tensor.data_ptr, held))
 
     def walk_few(start: Any, num_steps: int, seed: int) -> Tensor | None:
         if type(start) is not Tensor or start.dtype is not torch.long or not start.is_cpu:
@@ -41,13 +43,13 @@ def few_walks(tables: WalkTables) -> Callable[[Any, int, int], Tensor | None]:
         nodes = start.numpy()
         if nodes.strides != (8,) or not 0 < len(nodes) * (num_steps + 1) <= 2 * _GRAIN:
             return None
-        if not _are_below(nodes, num_nodes):
+        # A tensor that is sent to a worker moves into shared memory, and its array then dangles.
+        if list(map(Tensor.data_ptr, held)) != addresses or not _are_below(nodes, num_nodes):
             return None
         out = np.empty((len(nodes), num_steps + 1), np.int64)
         _walk(0, len(nodes), *arrays, nodes, seed, out)
         return torch.from_numpy(out)
 
-    arrays = [None if table is None else table.numpy() for table in tables]
     return walk_few
 
 
