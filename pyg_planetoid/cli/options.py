@@ -84,8 +84,8 @@ graph = _together(
         multiple=True,
         metavar="NAME=KIND",
         callback=_pairs,
-        help="Read a feature column as number, category, text, day-first or month-first, or "
-        "ignore it. Repeatable.",
+        help="Read a feature column as number, category, text, day-first, month-first, "
+        "decimal-point or decimal-comma, or ignore it. Repeatable.",
     ),
     click.option(
         "--header/--no-header",

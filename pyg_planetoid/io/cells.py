@@ -9,18 +9,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyg_planetoid.io.dates import days, is_date, possible_orders
+from pyg_planetoid.io.dates import ORDERS, days, is_date, possible_orders
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
 
-_STYLE = r"[+-]?(?=[.,]?\d)([1-9]\d{{0,2}}({group}\d{{3}})+|\d*)({point}\d*)?(e[+-]?\d+)?"
-_POINT = re.compile(_STYLE.format(group=",", point=r"\."))
-_COMMA = re.compile(_STYLE.format(group=r"\.", point=","))
+#: What settles a column of numbers or dates that can be read in two ways.
+STYLES = ("decimal-point", "decimal-comma", *ORDERS)
+
+_NUMBER = r"[+-]?(?=[.,]?\d)([1-9]\d{{0,2}}({group}\d{{3}})+|\d*)({point}\d*)?(e[+-]?\d+)?"
+_POINT = re.compile(_NUMBER.format(group=",", point=r"\."))
+_COMMA = re.compile(_NUMBER.format(group=r"\.", point=","))
 _DECORATION = re.compile(r"^[$€£¥] ?|(?<=^[(+-])[$€£¥] ?| ?[$€£¥%](?=\)?$)|(?<=\d)[ '’](?=\d{3}\b)")
 _NEGATIVE = re.compile(r"\(([\d.,]+)\)|([\d.,]*\d)-")
 _UNIT = re.compile(r"[+-]?[\d.,]*\d( [^\W\d]{1,4})")
 # How pandas and numpy.savetxt write a whole number that they hold as a float.
 _WHOLE = r"^\s*(-?\d+\.0+|-?\d\.\d{6,}e\+\d\d)?\s*$"
+_EITHER = "may have a decimal {} or a thousands mark"
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -65,27 +69,31 @@ class Numbers:
         bad: The rows that hold something other than a number.
         numeric: Whether most cells that hold something are meant as numbers or dates.
         problem: What is wrong with the bad cells.
-        order: The order of day and month, where the dates need one.
+        style: The order of day and month, where the dates need one.
+        settled_by: The styles that would each make the bad cells good.
     """
 
     values: np.ndarray
     bad: np.ndarray
     numeric: bool = True
     problem: str = "is not a number"
-    order: str | None = None
+    style: str | None = None
+    settled_by: tuple[str, ...] = ()
 
 
-def parse_numbers(cells: pa.ChunkedArray, order: str | None = None) -> Numbers:
+def parse_numbers(cells: pa.ChunkedArray, style: str | None = None) -> Numbers:
     """Reads decimal points or commas, thousands, true and false, and dates (as days).
 
     Args:
-        order: Of day and month, for a column that does not tell it.
+        style: One of ``STYLES``, for a column that does not tell its own.
     """
     if pa.types.is_nested(cells.type):
         return Numbers(np.full(len(cells), np.nan), np.arange(len(cells)), numeric=False)
-    if (values := _cast(cells)) is not None:
-        if len(rows := _points_for_thousands(cells, values)):
-            return Numbers(values, rows, problem="may have a decimal point or a thousands mark")
+    if (style != "decimal-comma" or cells.type != pa.string()) and (
+        values := _cast(cells)
+    ) is not None:
+        if style != "decimal-point" and len(rows := _points_for_thousands(cells, values)):
+            return Numbers(values, rows, problem=_EITHER.format("point"), settled_by=STYLES[:2])
         return Numbers(values, np.flatnonzero(np.isinf(values)))
     coded = pc.fill_null(cells.cast(pa.string()), "").combine_chunks().dictionary_encode()
     codes = coded.indices.to_numpy()
@@ -93,17 +101,29 @@ def parse_numbers(cells: pa.ChunkedArray, order: str | None = None) -> Numbers:
     filled = np.array([text not in MISSING for text in texts])[codes]
     dates = np.array([is_date(text) for text in texts])[codes]
     if 2 * dates.sum() > filled.sum():
-        return _parse_dates(texts, codes, filled, order)
+        return _parse_dates(texts, codes, filled, style if style in ORDERS else None)
     point = np.array([_value(text, _POINT, ",") for text in texts])[codes]
     comma = np.array([_value(text, _COMMA, ".") for text in texts])[codes]
 
     values = comma if np.isnan(comma).sum() < np.isnan(point).sum() else point
-    if any("," in text for text in texts) and (np.isnan(point) == np.isnan(comma)).all():
+    if (np.isnan(point) == np.isnan(comma)).all():
         differ = np.flatnonzero(np.abs(point - comma) > 0)
-        if len(differ):
-            return Numbers(values, differ, problem="may have a decimal comma or a thousands mark")
+        if style == "decimal-comma":
+            values = comma
+        elif len(differ) and style != "decimal-point" and any("," in text for text in texts):
+            return Numbers(values, differ, problem=_EITHER.format("comma"), settled_by=STYLES[:2])
     bad = filled & ~np.isfinite(values)
     return Numbers(values, np.flatnonzero(bad), bool(2 * bad.sum() <= filled.sum()))
+
+
+def decimal_style(columns: list[pa.ChunkedArray]) -> str | None:
+    """The decimal mark that the top of a table shows beyond doubt, if it shows only one."""
+    tops = [chunk for c in columns[:200] if c.type == pa.string() for chunk in c[:100].chunks]
+    cells, found = pa.chunked_array(tops, pa.string()), []
+    for style, group, mark in ("decimal-point", ",", r"\."), ("decimal-comma", r"\.", ","):
+        sure = rf"^\s*-?(\d{{1,3}}({group}\d{{3}})+{mark}\d+|\d+{mark}(\d\d?|\d{{4,}}))\s*$"
+        found += [style] * bool(pc.any(pc.match_substring_regex(cells, sure)).as_py())
+    return found[0] if len(found) == 1 else None
 
 
 def _parse_dates(
@@ -114,13 +134,10 @@ def _parse_dates(
     values = np.array([days(text, order) for text in texts])[codes]
     if orders and order is None:
         rows = np.flatnonzero(np.array([bool(possible_orders([text])) for text in texts])[codes])
-        problem = (
-            "may start with the day or the month (say which with --column-type NAME=day-first or "
-            "month-first, or write a date like 2024-01-31)"
-        )
-        return Numbers(values, rows, problem=problem)
+        problem = "may start with the day or the month, unlike a date like 2024-01-31"
+        return Numbers(values, rows, problem=problem, settled_by=ORDERS)
     bad = np.flatnonzero(filled & np.isnan(values))
-    return Numbers(values, bad, problem="is not a date like 2024-01-31 09:30+01:00", order=order)
+    return Numbers(values, bad, problem="is not a date like 2024-01-31 09:30+01:00", style=order)
 
 
 def _cast(cells: pa.ChunkedArray) -> np.ndarray | None:

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 import torch
 from torch_geometric.data import Data
 
-from pyg_planetoid.io.cells import bytes_of, parse_numbers
-from pyg_planetoid.io.ends import check_ends, end_columns, first_row_doubt
+from pyg_planetoid.io.cells import bytes_of, is_number, parse_numbers
+from pyg_planetoid.io.ends import check_ends, end_columns, first_row_doubt, refuse_lists
 from pyg_planetoid.io.header import ENTITIES, SAY_IF_HEADER, WEIGHT, columns_called, is_id, word
 from pyg_planetoid.io.names import number_names
 from pyg_planetoid.io.options import Options
@@ -89,6 +89,7 @@ def read_edge_list(
         doubt = table.error(0, f"{pair} may be an edge, or {reason}; {SAY_IF_HEADER}")
         if reason.endswith("edges"):
             raise doubt
+    refuse_lists(table, ends, names)
     if not is_sure:
         check_ends(table, ends, names, (source, target))
     refuse_totals(table, ends, names)
@@ -149,7 +150,7 @@ def _refuse_second_header(
     table: Table, ends: np.ndarray, names: pa.Array, source: int, target: int
 ) -> None:
     first, second = (pc.index(names, table.title(c)).as_py() for c in (source, target))
-    if first >= 0 and not table.nameless:
+    if first >= 0 and table.is_text and not is_number(table.title(source)):
         for row in np.flatnonzero((ends[0] == first) & (ends[1] == second))[:1]:
             raise table.error(row, "the header stands here again; remove it")
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from pyg_planetoid.io.cells import is_number, parse_numbers
 from pyg_planetoid.io.dates import is_date
 from pyg_planetoid.io.header import (
+    END_PAIRS,
     ENTITIES,
     ROLES,
     WEIGHT,
@@ -16,6 +17,7 @@ from pyg_planetoid.io.header import (
     end_pairs,
     is_id,
     is_numbered,
+    tokens,
     word,
 )
 from pyg_planetoid.io.table import Table, preview
@@ -40,6 +42,8 @@ def end_columns(
     skipped = taken + columns_called(table.header, WEIGHT)
     columns = table.content if len(table.content) > 1 else range(len(table.columns))
     free = [column for column in columns if column not in skipped or column in named]
+    if len(free) > 2 and free[0] == table.index:
+        del free[0]
     if len(free) > 2 and all(_ARROW.fullmatch(str(cell)) for cell in table.columns[free[1]][:100]):
         del free[1]
     if len(free) < 2:
@@ -69,6 +73,7 @@ def end_columns(
             f"{table.origin}: which two of {titles} does an edge join? Please {_NAME_ENDS}"
         )
     if len(ids) == 2:
+        ids.sort(key=lambda c: any(end in tokens(table.title(c)) for _, end in END_PAIRS))
         return ids[0], ids[1], True
     _refuse_matrix(table)
     return free[0], free[1], False
@@ -98,19 +103,28 @@ def check_ends(table: Table, ends: np.ndarray, names: pa.Array, columns: tuple[i
             )
 
 
+def refuse_lists(table: Table, ends: np.ndarray, names: pa.Array) -> None:
+    """Stops at a row for each node that lists its neighbours, as ``a: b c`` or ``a,"b;c"``."""
+    sources, targets = (names.take(side[:1000]).to_pylist() for side in ends)
+    if len(distinct := set(sources)) < max(len(sources), 2):
+        return
+    lists = [re.findall(r"[^\s,;|\[\]{}'\"]+", "" if t in distinct else t) for t in targets]
+    count = sum(len(parts) > 1 and distinct.issuperset(parts) for parts in lists)
+    if 10 * count > len(sources) or all(name.endswith(":") for name in sources):
+        raise ValueError(
+            f"{table.origin} seems to list each node's neighbours; give each edge a row of its "
+            "own, or put only spaces between the names, in a file whose name ends in .adjlist"
+        )
+
+
 def first_row_doubt(table: Table, ends: np.ndarray, names: pa.Array, header: bool | None) -> str:
     """Why the first row of a table without a header may be no edge; empty if it is one."""
     row = [table.cell(0, column) for column in range(len(table.columns))]
     if len(table) < 2 or header is False:
         return ""
     pair = names.take(ends[:, 0]).to_pylist()
-    if all(map(str.isdecimal, row)) and int(row[-1]) == len(table) - 1 > 3 and len(row) < 4:
-        numbers = parse_numbers(
-            pa.chunked_array([names.filter(pa.array(used(ends[:, 1:], len(names))))])
-        )
-        sizes = len(numbers.values), numbers.values.max(), numbers.values.max() + 1
-        if int(row[0]) in sizes and (len(row) == 2 or row[0] == row[1]):
-            return "the numbers of nodes and edges"
+    if _gives_sizes(row, ends, names):
+        return "the numbers of nodes and edges"
     if not (is_numbered(row) or not any(re.search(r"\d{2}|^\W*\d", name) for name in pair)):
         return ""
     if is_numbered(row) and header:
@@ -132,6 +146,17 @@ def used(numbers: np.ndarray | slice, count: int) -> np.ndarray:
     mask = np.zeros(count, bool)
     mask[numbers] = True
     return mask
+
+
+def _gives_sizes(row: list[str], ends: np.ndarray, names: pa.Array) -> bool:
+    """Whether the first row counts the nodes, or a matrix's rows and columns, and then the edges."""
+    count = ends.shape[1] - 1
+    if len(row) > 3 or not all(map(str.isdecimal, row)) or not int(row[-1]) == count > 5 - len(row):
+        return False
+    numbers = parse_numbers(pa.chunked_array([names])).values
+    tops = numbers[ends[:, 1:]].max(axis=1).tolist()
+    sizes = used(ends[:, 1:], len(names)).sum(), max(tops), max(tops) + 1
+    return list(map(int, row[:-1])) in [tops, *([size] * (len(row) - 1) for size in sizes)]
 
 
 def _like_others(pair: list[str], names: pa.Array) -> bool:

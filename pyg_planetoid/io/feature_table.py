@@ -2,14 +2,15 @@
 
 An encoding is JSON: ``{"columns": [...]}``, where each column has a ``name`` and a ``kind``.
 
-- A ``number`` stands as it is; ``fill``, the median, stands in for an empty cell. Dates
-  like ``03/04/2024`` have their ``order``.
+- A ``number`` stands as it is; ``fill``, the median, stands in for an empty cell. Its
+  ``style`` says how to read ``03/04/2024`` or ``1,234``, where the first table has settled that.
 - A ``category`` has one feature for each of its ``values``.
 - A ``text`` has one feature for each of its ``values``, which are words. It is weighted by
   tf-idf, with the inverse document frequencies in ``weights``.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from torch import Tensor
 
-from pyg_planetoid.io.cells import Numbers, parse_numbers
-from pyg_planetoid.io.dates import ORDERS
+from pyg_planetoid.io.cells import STYLES, Numbers, decimal_style, parse_numbers
 from pyg_planetoid.io.feature_matrix import Block, Entries, feature_matrix
 from pyg_planetoid.io.header import fold
 from pyg_planetoid.io.node_rows import NodeRows
 from pyg_planetoid.io.table import Table, preview, warn
 
-KINDS = ("number", "category", "text", "ignore", *ORDERS)
+KINDS = ("number", "category", "text", "ignore", *STYLES)
 MAX_VALUES = 50_000
 
 
@@ -41,12 +41,13 @@ def learn_features(
         leaks: Tells from a column's numbers or text whether it gives the labels away.
     """
     table, specs, blocks, leaking, useless = rows.table, [], [], [], []
+    decimal = decimal_style(table.columns)
     for column, title in enumerate(table.titles):
         given = column_types.get(fold(title), column_types.get(fold(title).rpartition("[")[0]))
         kind = given or table.kinds.get(title)
         if kind == "ignore":
             continue
-        numbers = None if kind in ("category", "text") else _numbers(table, column, kind)
+        numbers = None if kind in ("category", "text") else _numbers(table, column, kind, decimal)
         cells = table.text(column) if numbers is None else numbers.values
         if leaks and not given and leaks(cells):
             leaking.append(title)
@@ -89,9 +90,10 @@ def apply_encoding(rows: NodeRows, encoding: dict[str, Any], num_nodes: int) -> 
             raise ValueError(f"{table.origin}: the lists in {name!r} are longer than the model's")
 
     blocks: list[Block] = []
+    decimal = decimal_style(table.columns)
     for spec, column in zip(specs, columns, strict=True):
         if spec["kind"] == "number":
-            numbers = _numbers(table, column, spec.get("order", "number"))
+            numbers = _numbers(table, column, spec.get("style", "number"), decimal)
             blocks.append(_filled(numbers.values, spec))
             continue
         row, words = _words(table.text(column), spec["kind"])
@@ -109,33 +111,34 @@ def _matrix(rows: NodeRows, specs: list[Any], blocks: list[Block], num_nodes: in
     return feature_matrix(rows.nodes, list(map(_width, specs)), blocks, num_nodes)
 
 
-def _numbers(table: Table, column: int, kind: str | None) -> Any:
+def _numbers(table: Table, column: int, kind: str | None, decimal: str | None) -> Any:
     """The column's ``Numbers``; or ``None`` if they are not meant so, and no ``kind`` says so."""
     cells = table.columns[column]
     if kind is None and len(cells) > 10_000:  # Parsing words as numbers is slow.
         sample = cells.take(np.arange(0, len(cells), len(cells) // 1000))
         if not parse_numbers(sample).numeric:
             return None
-    numbers = parse_numbers(cells, kind if kind in ORDERS else None)
+    numbers = parse_numbers(cells, kind if kind in STYLES else decimal)
     if kind is None and not numbers.numeric:
         return None
     too_large = np.flatnonzero(np.abs(numbers.values) > np.finfo(np.float32).max)
+    kinds = " or ".join(numbers.settled_by) or "category, text or ignore"
     for rows, problem in (numbers.bad, numbers.problem), (too_large, "is too large"):
         if len(rows):
             raise table.error(
                 rows[0],
                 f"{table.cell(rows[0], column)!r} in column {table.title(column)!r} {problem}; "
-                "correct or empty the cell, or train with --column-type NAME=category, text or "
-                "ignore (column_types= in Python)",
+                f"correct or empty the cell, or train with --column-type NAME={kinds} "
+                "(column_types= in Python)",
             )
-    return numbers
+    return replace(numbers, style=numbers.style or kind) if kind in STYLES else numbers
 
 
 def _learn_number(numbers: Numbers) -> tuple[dict[str, Any], Block]:
     values = numbers.values
     known = np.sort(values[~np.isnan(values)])
     spec = {"kind": "number", "fill": float(known[len(known) // 2]) if len(known) else 0.0}
-    return spec | ({"order": numbers.order} if numbers.order else {}), _filled(values, spec)
+    return spec | ({"style": numbers.style} if numbers.style else {}), _filled(values, spec)
 
 
 def _filled(values: np.ndarray, spec: dict[str, Any]) -> np.ndarray:

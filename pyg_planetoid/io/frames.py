@@ -24,6 +24,8 @@ def is_instance(value: Any, module: str, *classes: str) -> bool:
 
 def frame_table(origin: str, frame: Any) -> Table:
     if is_instance(frame, "pandas", "Series"):
+        if frame.index.nlevels > 1:  # Such as the sizes of groups of source and target.
+            return frame_table(origin, frame.to_frame(frame.name or "weight"))
         frame = frame.to_frame("label" if frame.name is None else frame.name)
         return _table(origin, [("node", _from_pandas(frame.index))], _pandas_columns(frame))
     if is_instance(frame, "pandas", "DataFrame"):

@@ -53,6 +53,7 @@ def columns_called(header: Sequence[str] | None, words: Sequence[str]) -> list[i
 @lru_cache(2**14)
 def tokens(cell: str) -> tuple[str, ...]:
     """The words in a column's name: ``FromNodeId`` has ``from``, ``node`` and ``id``."""
+    cell = re.sub(r"(.*)\((\w+)\)$", r"\2 \1", cell)  # Neo4j's :START_ID(Person).
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell)
     return tuple(re.findall(r"[^\W\d_]+|\d+", fold(spaced)))
 

@@ -153,7 +153,7 @@ def _split(cells: pa.Array) -> pa.Array:
 
 
 def _are_flags(table: Table, columns: list[int]) -> bool:
-    parsed = (parse_numbers(table.columns[column]) for column in columns)
+    parsed = (parse_numbers(table.columns[column]) for column in reversed(columns))
     return all(not len(n.bad) and np.isin(np.nan_to_num(n.values), (0, 1)).all() for n in parsed)
 
 

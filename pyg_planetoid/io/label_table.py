@@ -124,7 +124,7 @@ def _spellings(origins: str, names: list[str], fixed: Sequence[str]) -> dict[str
     first: dict[str, str] = {}
     spelling = {}
     for name in names:
-        key = re.sub(r"(?<=\d)\.0+$", "", fold(name) if len(name) > 2 else name)
+        key = re.sub(r"(?<=\d)\.0+$|(?<=\w{3})\.$", "", fold(name) if len(name) > 2 else name)
         spelling[name] = name if name in fixed else first.get(key, name)
         first.setdefault(key, name)
     for name in [name for name in spelling if spelling[name] != name][:1]:

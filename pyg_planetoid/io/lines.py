@@ -116,6 +116,8 @@ def sniff(file: TextFile, nodes: Container[str]) -> tuple[TextFile, list[Row]]:
         names = (line.split(separator)[0].strip().strip('"') for line in lines[-5:])
         if count and any(name in nodes for name in names):
             count *= 4
+        if not separator and any(" " in ln.strip() and ln.strip() in nodes for ln in lines[-20:]):
+            return 0
         # Names hold spaces far more often than they hold the other separators.
         return count if separator else count / 2
 

@@ -1,5 +1,6 @@
 """Formats that hold a whole network, as a table of its nodes and one of its edges."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,7 +49,6 @@ def read_networkx(path: Path, suffix: str, lines: Iterable[str]) -> Network:
     readers = {
         ".gml": ("GML", lambda: nx.parse_gml(lines, label=None)),
         ".gexf": ("GEXF", lambda: nx.read_gexf(path)),
-        ".net": ("a Pajek file", lambda: nx.parse_pajek(line for line in lines if line.strip())),
         ".adjlist": (
             "an adjacency list",
             lambda: nx.parse_adjlist(filter(str.strip, lines), create_using=nx.DiGraph),
@@ -57,10 +57,36 @@ def read_networkx(path: Path, suffix: str, lines: Iterable[str]) -> Network:
     kind, read = readers[suffix]
     with reading(path, kind):
         graph = read()
-    if suffix == ".net":  # NetworkX names the nodes by their labels.
-        nx.set_node_attributes(graph, {node: node for node in graph}, "name")
-        graph = nx.relabel_nodes(graph, {n: row.get("id", n) for n, row in graph.nodes(data=True)})
     return from_networkx(str(path), graph, in_file=True)
+
+
+def read_pajek(path: Path, lines: Iterable[str]) -> Network:
+    """NetworkX reads one section of edges rightly, so it gets them one at a time."""
+    import networkx as nx
+
+    text = "\n".join(line.strip() for line in lines if line.strip()[:1] not in ("", "%"))
+    sections = [part.splitlines() for part in re.split(r"(?m)^(?=\*)", text) if part]
+    sections = [part for part in sections if not part[0].lower().startswith("*network")]
+    for title, *_ in sections:
+        if title.split()[0].lower() not in ("*vertices", "*arcs", "*edges", "*matrix"):
+            raise ValueError(f"{path}: {title!r} is not read; Pajek needs *Arcs or *Edges here")
+    edges = []
+    with reading(path, "a Pajek file"):
+        (title, *listed), *links = sections
+        given, count = {line.split()[0]: line for line in listed}, int(title.split()[1])
+        top = [f"*vertices {count}", *(given.get(str(n), f"{n} {n}") for n in range(1, count + 1))]
+        rows = nx.parse_pajek(top).nodes(data=True)
+        nodes = [row | {"name": name} for name, row in rows]
+        if len(nodes) < count:
+            raise ValueError("two of its vertices have the same label")
+        for section in links:
+            graph = nx.parse_pajek(top + section)
+            kind = "directed" if graph.is_directed() else "undirected"
+            edges += [
+                row | {"source": rows[one]["id"], "target": rows[other]["id"], "direction": kind}
+                for one, other, row in graph.edges(data=True)
+            ]
+    return _network(str(path), nodes, edges, in_file=True)
 
 
 def read_edge_dicts(path: Path, lines: Iterable[str], separator: str | None) -> Network:

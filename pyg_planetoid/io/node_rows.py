@@ -17,6 +17,7 @@ from pyg_planetoid.io.header import (
     SAY_IF_HEADER,
     columns_called,
     fold,
+    is_numbered,
     is_text,
     recurs,
 )
@@ -170,6 +171,11 @@ class Nodes:
         )
         if len(first) == 1 and body:
             return is_text(first[0]) and self._first_number(len(table) - 1) is not None
+        if body and is_numbered(first):  # pandas' names for the columns, or node 0 in class 1.
+            below = [parse_numbers(column[1:]) for column in top.columns[:50]]
+            is_odd = not all(n.numeric for n in below[1:]) or (below[0].values % 1 > 0).any()
+            is_extra = len(first) > 3 or (len(first) > 2 and "0" in (row[0] for row in body))
+            return header is not False and bool(is_odd or is_extra)
         is_node = pc.index(self.names, first[max(column or 0, 0) % len(first)]).as_py() >= 0
         repeats = any(cell == row[c] for row in body for c, cell in enumerate(first))
         if is_node or repeats or not body or not all(map(is_text, first)) or recurs(first, body):
@@ -256,7 +262,12 @@ class Nodes:
             return table.error((rows.nodes == len(self) + new.index(name)).argmax(), message)
 
         refuse_totals(table, rows.nodes[None], rows.names)
-        if table.header and not table.nameless and table.header[rows.name_column] in new:
+        if (
+            table.header
+            and table.is_text
+            and not table.nameless
+            and table.header[rows.name_column] in new
+        ):
             raise error(table.header[rows.name_column], "the header stands here again; remove it")
         unlisted = self.names.filter(pa.array(~used(rows.nodes, len(rows.names))[: len(self)]))
         if all(edges.closed for edges in self._edges):
@@ -279,7 +290,7 @@ class Nodes:
 
 def twin_key(name: str, zeros: bool = True) -> str:
     """What stays of a name after a slip of the hand, or a spreadsheet that drops ``zeros``."""
-    return re.sub(r"^0+(?=\d+$)|" * zeros + r"(?<=\d)\.0*$", "", fold(name))
+    return re.sub(r"^0+(?=\d+$)|" * zeros + r"(?<=\d)\.0+$|\.$", "", fold(name))
 
 
 def _is_float(table: Table, column: int) -> bool:

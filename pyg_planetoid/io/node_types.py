@@ -91,6 +91,7 @@ def type_called(title: str) -> str:
 def _called(edges: EdgeList) -> tuple[str, str] | None:
     """The types that columns like ``film_id`` and ``actor_id`` name."""
     one, other = map(type_called, edges.titles)
+    other = one if other == f"co{one}" else other
     words = [set(kind.split("_")) - ROLES for kind in (one, other)]
     are_entities = {one, other} <= ENTITIES
     if not (one and other) or not any(words):

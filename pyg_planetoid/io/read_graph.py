@@ -62,8 +62,8 @@ def read_graph(
             marks like ``?``, ``n/a``, ``unknown`` and -1.
         weighted: ``False`` ignores the edges' weights.
         column_types: For feature columns by name, ``"number"``, ``"category"``, ``"text"`` or
-            ``"ignore"``; for dates like 03/04/2024, ``"day-first"`` or ``"month-first"``. The
-            others are told from their cells.
+            ``"ignore"``; for 03/04/2024, ``"day-first"`` or ``"month-first"``; for 1,234,
+            ``"decimal-point"`` or ``"decimal-comma"``. The others are told from their cells.
         header: Whether the first row is a header, in the files whose content leaves that open.
         encoding: The encoding of text files.
         model: A loaded model, whose feature encoding and class names are then used, so that it

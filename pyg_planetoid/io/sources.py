@@ -20,6 +20,7 @@ from pyg_planetoid.io.networks import (
     read_edge_dicts,
     read_graphml,
     read_networkx,
+    read_pajek,
 )
 from pyg_planetoid.io.table import Table, preview
 from pyg_planetoid.io.text_table import read_text_table
@@ -36,7 +37,7 @@ _NOT_TABLES = {
     **dict.fromkeys([".zip", ".tar", ".tgz", ".7z", ".rar"], "unpack it first"),
     **dict.fromkeys([".npz", ".mtx", ".mm", ".mat"], "it can only be given as the edges"),
 }
-_EDGE_DICT = re.compile(r"[^{]+?([ ,;\t])[^{]+?\1\{('.*)?\}\s*")
+_EDGE_DICT = re.compile(r"[^{]+([ ,;\t])\{('.*)?\}\s*")
 
 
 @dataclass(eq=False)
@@ -92,9 +93,11 @@ class Source:
         if self.suffix == ".graphml":
             with COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as file:
                 return read_graphml(path, file)
+        if self.suffix == ".net":
+            return read_pajek(path, (line for _, line in self.file.lines()))
         if self.suffix in (*NETWORKS, ".adjlist"):
             return read_networkx(path, self.suffix, (line for _, line in self.file.lines()))
-        rows = [_EDGE_DICT.fullmatch(line) for line in self.top if line[0] != "#"]
+        rows = ["}" in line and _EDGE_DICT.fullmatch(line) for line in self.top if line[0] != "#"]
         if rows and rows[0] and all(rows):
             lines = (line for _, line in self.file.lines())
             return read_edge_dicts(path, lines, rows[0][1].strip(" ") or None)

@@ -45,6 +45,7 @@ class Table:
         place: Says where a row stands in the file. It may read the file again.
         index: The column that the format itself marks as naming the rows.
         kinds: How the columns with these titles are best encoded, by their own type.
+        is_text: Whether it was delimited text, where a header is a row like any other.
     """
 
     origin: str
@@ -53,6 +54,7 @@ class Table:
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
     index: int | None = None
     kinds: dict[str, str] = field(default_factory=dict)
+    is_text: bool = False
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -132,7 +134,7 @@ class Table:
         """The table with its first row as the header."""
         header = [self.cell(0, column) for column in range(len(self.columns))]
         columns = [column[1:] for column in self.columns]
-        return Table(self.origin, header, columns, lambda row: self.place(row + 1))
+        return replace(self, header=header, columns=columns, place=lambda row: self.place(row + 1))
 
     def describe(self, parts: dict[str, Sequence[int]]) -> str:
         """Which columns play which part."""

@@ -51,7 +51,7 @@ def read_text_table(
     used = [i for i, column in enumerate(columns) if (header and header[i]) or _filled(column)]
     kept = used if header else range(used[0], used[-1] + 1)
     header = header and [header[i] for i in kept]
-    return Table(str(file.path), header, [columns[i] for i in kept], body.place)
+    return Table(str(file.path), header, [columns[i] for i in kept], body.place, is_text=True)
 
 
 def _find_start(
@@ -78,6 +78,7 @@ def _find_start(
 
     def is_title(row: list[str]) -> bool:
         is_data = row[0] in names or any(c in names and not is_number(c) for c in row[1:2])
+        is_data |= len(row) > width and all(map(is_number, row)) and row[0] != row[1]
         is_odd = len(row) != width or not any(row[1:])
         return width > 1 and is_odd and not is_data and row[0] not in nodes
 

@@ -76,6 +76,6 @@ def _add_up(keys: np.ndarray, weight: np.ndarray, side: np.ndarray) -> tuple[Ten
 def _one_way(pair: np.ndarray, weight: np.ndarray, side: np.ndarray) -> np.ndarray:
     """The two directions may differ by rounding."""
     gap = np.abs(np.bincount(pair, weight * side))
-    if (gap > 1e-5 * np.bincount(pair, weight)).any():
+    if (gap > 1e-3 * np.bincount(pair, weight)).any():
         return weight
     return np.where(side > 0, 0, weight)

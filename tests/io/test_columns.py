@@ -34,6 +34,7 @@ def rows(header, style):
         ("u,v,age1,age2", "{a},{b},30,40"),
         ("u,v,from,to", "{a},{b},2020-01-31,2021-01-31"),
         ("date,buyer,seller", "2020-01-31,{a},{b}"),
+        (":END_ID(P),role,:START_ID(P)", "{b},x,{a}"),
         (",0,1", "{i},{a},{b}"),
         ("source,target", "{a}.0,{b}"),
         ('"from" "to"', '"{i}" {a} {b}'),
@@ -77,6 +78,10 @@ def test_ordinary_edge_lists_raise_no_doubt(write):
         ("0 1 4\n1 0 2\n2 1 3\n3 2 4\n4 3 0\n", "adjlist"),
         ("x,p,q,r,s\nash,2,0,0,1\nelm,0,3,0,0\n", "adjacency matrix"),
         ("1,.5,.2,.1\n.5,1,.3,.4\n.2,.3,1,.6\n.1,.4,.6,1\n", "adjacency matrix"),
+        ("0: 1 2\n1: 0 2\n2: 0 1\n", "each node's neighbours"),
+        ("source,target\na,b;c\nb,a;c\nc,a\n", "each node's neighbours"),
+        ("4 3 3\n2 1 0.5\n3 2 1.5\n4 3 2\n", "numbers of nodes and edges"),
+        ("9 1 2 3\n1 2\n2 3\n", "line 1: 4 cells"),
         ("6,7\n" + EDGES, "numbers of nodes and edges"),
         ("user_id,device_id\n" + EDGES, "are user '0' and device '0' two nodes"),
     ],
@@ -102,6 +107,7 @@ def test_a_table_of_nodes_settles_the_first_edge(read):
 @pytest.mark.parametrize(
     "text",
     [
+        "0,1\n" + "".join(f"{node},{name}\n" for node, name in CLASSES.items()),
         "label\na\na\na\nb\nb\nb\n",
         "node,a,b\n0,1,0\n1,1,0\n2,1,0\n3,0,1\n4,0,1\n5,0,1\n",
         "".join(f"{node}.0,{name}\n" for node, name in CLASSES.items()),

@@ -169,6 +169,17 @@ def test_a_vector_in_one_cell(read, write, style):
         read_features(write("new.csv", 'node,z\nd,"1 2 3 4"\n'), data)
 
 
+def test_one_column_tells_the_decimal_mark_of_another(read):
+    for mark, group in (".,", ",."):
+        text = f"node;pay;rate\na;1{group}200;0{mark}5\nb;80{group}970;1\nc;2{group}000;2\n"
+        assert read(EDGES, features=text).x[:, 0].tolist() == [1200, 80970, 2000]
+    text = "node;v\na;1,500\nb;2\nc;3\n"
+    with pytest.raises(ValueError, match="NAME=decimal-point or decimal-comma"):
+        read(EDGES, features=text)
+    styles = ({"v": "decimal-point"}, {"v": "decimal-comma"})
+    assert [read(EDGES, features=text, column_types=s).x[0, 0] for s in styles] == [1500, 1.5]
+
+
 def test_the_cells_can_be_kept(read):
     table = "node,label,town\nc,x,Oslo \na,y,ROME\n"
     cells = read(EDGES, labels=table, features=table, cells=True, note="no row").feature_cells

@@ -172,6 +172,20 @@ def test_networks(tmp_path, suffix, write_file):
     assert labels_by_name(data) == {"Ann Lee": "x", "alone": "y"}
 
 
+def test_pajek_with_arcs_and_edges(write):
+    text = '% c\n*Vertices 3\n1 "a"\n*Arcs\n1 2\n*Edges\n2 3 2\n'
+    data = read_graph(write("g.net", text), directed=True)
+    assert edges_by_name(data) == {("a", "2"): 1, ("2", "3"): 2, ("3", "2"): 2}
+    with pytest.raises(ValueError, match="Edgeslist"):
+        read_graph(write("g.net", text.replace("Edges", "Edgeslist")))
+
+
+def test_edges_in_frames_of_other_shapes():
+    assert links(read_graph(TRIANGLE.groupby(["source", "target"]).size() * 2))["0-1"] == 2
+    frame = pd.DataFrame({"a": ["a"], "b": ["b"]}).rename_axis("edge")
+    assert links(read_graph(frame)) == {"a-b": 1}
+
+
 def graphml(keys, body):
     return (
         f'<graphml xmlns="http://graphml.graphdrawing.org/xmlns">{keys}'
