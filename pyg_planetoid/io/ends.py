@@ -149,7 +149,7 @@ def used(numbers: np.ndarray | slice, count: int) -> np.ndarray:
 
 
 def _gives_sizes(row: list[str], ends: np.ndarray, names: pa.Array) -> bool:
-    """Whether the first row counts the nodes, or a matrix's rows and columns, and then the edges."""
+    """Whether the first row counts the nodes, or rows and columns, and then the edges."""
     count = ends.shape[1] - 1
     if len(row) > 3 or not all(map(str.isdecimal, row)) or not int(row[-1]) == count > 5 - len(row):
         return False

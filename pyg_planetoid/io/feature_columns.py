@@ -168,7 +168,7 @@ def _matrix(table: Table, column: int, lists: pa.Array) -> np.ndarray | None:
     for at in numbers.bad[:1]:
         cell = entries[at].as_py()
         raise table.error(
-            rows[at], f"{cell!r} in column {title} is no number; correct it, {way_out}"
+            int(rows[at]), f"{cell!r} in column {title} is no number; correct it, {way_out}"
         )
     width = np.bincount(lengths[lengths > 0]).argmax()
     if len(odd := np.flatnonzero((lengths != width) & (lengths > 0))):

@@ -69,7 +69,7 @@ class GraphReader:
         target = self._target(kinds, [s for s in rows if any(c.rows is rows[s] for c in cells)])
         known = merge_labels(cells, self.options, self.class_names) if cells else None
 
-        data = HeteroData() if is_typed else own[0].data if own else Data()
+        data: Any = HeteroData() if is_typed else own[0].data if own else Data()
         for key, (index, weight) in edge_tensors(pieces, self.options.directed).items():
             store = data[key] if is_typed else data
             store.edge_index, store.edge_weight = index, weight

@@ -82,11 +82,14 @@ def end_pairs(row: Sequence[str]) -> list[tuple[int, int]]:
                 found.append((rank, not rest <= ID_WORDS, source, target))
         if not is_weak:  # Names without a break between their words, such as fromnodeid.
             sources, targets = columns_called(row, [one]), columns_called(row, [other])
-            found += [(rank, True, *sources, *targets)] * (len(sources) == len(targets) == 1)
+            if len(sources) == len(targets) == 1:
+                found.append((rank, True, sources[0], targets[0]))
     pairs = list(dict.fromkeys(pair[2:] for pair in sorted(found)))
     strong = [pair for pair in END_PAIRS if len(pair[0]) > 1 and pair[0] != "start"]
     ends = [set(columns_called(row, words)) for words in zip(*strong, strict=True)]
-    return pairs or [(*ends[0], *ends[1])] * (len(ends[0]) == len(ends[1]) == 1)
+    if not pairs and len(ends[0]) == len(ends[1]) == 1:
+        return [(min(ends[0]), min(ends[1]))]
+    return pairs
 
 
 def names_ends(row: Sequence[str], expected: Sequence[str] = ()) -> bool:

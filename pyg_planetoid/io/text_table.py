@@ -118,12 +118,15 @@ def _check_hashtags(
 
     marked = ((n, file.split(line[1:])) for n, line in lines if re.match(r"#[^\W\d]", line))
     for number, cells in islice(marked, 100):
-        fits = len(cells) == len(columns) > 1 and cells != header
-        if fits and stands_elsewhere(cells[1]) and not stands_elsewhere(cells[0]):
+        if len(cells) != len(columns) or cells == header or stands_elsewhere(cells[0]):
+            continue
+        if len(cells) > 1 and stands_elsewhere(cells[1]):
             raise ValueError(
                 f"{file.path}, line {number}: is '#{cells[0]}' a name? Put quotes around it, or "
                 "a space after the '#' of a comment"
             )
+        warn(f"{file.path}: took line {number} for a comment; put quotes around a name like #tag")
+        return
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ SAME = {
     "padded": CLEAN.replace(",", " , "),
     "quoted": '"' + CLEAN.strip().replace(",", '","').replace("\n", '"\n"') + '"',
     "quoted after a space": CLEAN.replace(",Bob", ', "Bob"'),
-    "comments": f"# made, by, me, today\n{HEADER}% it's \"fine\n{ROWS}#the end\n",
+    "comments": f"# made, by, me, today\n{HEADER}% it's \"fine\n{ROWS}#the-end\n",
     "empty rows": CLEAN.replace("\n", "\n\n  \n,,\n"),
     "title": f"My network\n\n{CLEAN}",
     "title in a sheet": f"My network,,\n,,\n{CLEAN}",
@@ -83,6 +83,7 @@ def test_a_first_edge_is_not_taken_for_a_header(read, text):
     [
         ("von,nach\n1,2\n2,3\n", 2, "took line 1 for a header"),
         ("My own list\n1,2\n2,3\n", 2, "for a title"),
+        ("b,c\n#u,v\nc,d\n", 2, "took line 2 for a comment"),
         ("b,c\n#c,b\nc,d\n", 2, None),
         ("#a,b\nb,#c\nc,d\n", 3, None),
         ('b,c\nc,d\n"#a",b\n', 3, None),
