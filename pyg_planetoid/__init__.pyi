@@ -17,6 +17,11 @@ from .io.read_graph import read_features as read_features
 from .io.read_graph import read_graph as read_graph
 from .io.saved_model import load as load
 from .io.saved_model import save as save
+from .labelling.doubts import Doubts as Doubts
+from .labelling.doubts import doubtful_labels as doubtful_labels
+from .labelling.explain import Explanation as Explanation
+from .labelling.explain import explain as explain
+from .labelling.suggest import suggest as suggest
 from .loader.context_loader import PlanetoidContextLoader as PlanetoidContextLoader
 from .planetoid.context_loss import context_loss as context_loss
 from .planetoid.contrast_loss import contrast_loss as contrast_loss

@@ -101,6 +101,46 @@ def predict(**arguments: Any) -> None:
     run("predict", "predict", arguments)
 
 
+@main.command(short_help="Choose the nodes to label next, in a file to fill in.")
+@options.graph
+@click.option(
+    "--model", type=options.SAVED, help="Saved model, or a run's folder, if there is one."
+)
+@click.option("-k", type=click.IntRange(1), metavar="N", default=20, help="How many nodes.")
+@click.option("--find", metavar="CLASS", help="Choose likely members of this class instead.")
+@options.seed
+@_out(
+    None, "CSV file to write. By default to-label-1.csv, or the next free number.", dir_okay=False
+)
+@options.common
+def suggest(**arguments: Any) -> None:
+    """Writes the nodes whose labels would help most. It needs no labels to begin with.
+
+    \b
+    Fill in the file's column 'label', train, and ask again:
+      pyg-planetoid suggest --edges edges.csv
+      pyg-planetoid train --edges edges.csv --labels to-label-1.csv --out run
+      pyg-planetoid suggest --edges edges.csv --labels to-label-1.csv --model run
+    """
+    run("labelling", "suggest", arguments)
+
+
+@main.command(short_help="Say why nodes got their classes.")
+@click.argument("nodes", nargs=-1, required=True)
+@click.option("--model", type=options.SAVED, default="run", help="Saved model, or a run's folder.")
+@options.graph
+@click.option("--top", type=click.IntRange(1), metavar="N", default=5, help="Reasons of each kind.")
+@options.common
+def explain(**arguments: Any) -> None:
+    """Gives the probabilities of NODES, and the known labels and features that weigh most.
+
+    \b
+    Give the files that train was given:
+      pyg-planetoid explain --model run --edges edges.csv --labels labels.csv Ann "Dan Smith"
+    """
+    run("labelling", "explain", arguments)
+
+
 @main.command(short_help="Score the methods on one graph.")
 @options.graph
 @click.option(

@@ -32,9 +32,7 @@ def check_outputs(paths: Iterable[Path], options: dict[str, Any]) -> None:
             raise OSError(f"{path} cannot be written: it is a link that leads back to itself")
         if real.exists() and not real.is_file():
             raise ValueError(f"{path} is a folder or a device; give the name of a file")
-        if real.exists() and any(map(real.samefile, inputs)):
-            raise ValueError(f"{path} is an input, and would be overwritten; choose another --out")
-        check_writable([path], [])
+        check_writable([path if path.exists() or not real.exists() else real], inputs)
 
 
 def _paths_in(value: Any) -> Iterator[Path]:

@@ -21,7 +21,6 @@ from pyg_planetoid.cli.trials import (
     split_labels,
     too_few_note,
 )
-from pyg_planetoid.cli.vectors import vectors_of
 from pyg_planetoid.io.saved_model import save
 from pyg_planetoid.report.page import render_report
 from pyg_planetoid.report.result import HeldOut, Result
@@ -67,12 +66,12 @@ def train(
         console, held_out, data.class_names, folds, more_folds=not test and folds < FOLDS
     )
 
-    vectors = vectors_of(fitted.model, graph.x)
-    result = Result(
-        data, name, known, fitted.probabilities, vectors, fitted.history, held_out, console.notes
-    )
+    result = Result(data, name, fitted.probabilities, fitted.history, held_out, console.notes)
     _write(result, fitted.model, title(source), paths)
     remove_checkpoints(stem)
+    doubted = result.view.names(result.doubts.nodes[: result.doubts.count].tolist())
+    if doubted:
+        console.say(f"Known labels to check: {len(doubted):,}, listed in the report.")
     console.say(f"Wrote {', '.join(map(str, paths.values()))}.")
     return {
         "model": name,
@@ -81,6 +80,7 @@ def train(
         "classes": data.class_names,
         "known_labels": len(known),
         "estimate": estimate,
+        "labels_to_check": doubted,
         "files": {key: str(path) for key, path in paths.items()},
     }
 
@@ -125,7 +125,7 @@ def _tell_estimate(
 
 
 def _write(result: Result, model: torch.nn.Module, title: str, paths: dict[str, Path]) -> None:
-    data, multi_label = result.data, result.known.multi_label
+    data, multi_label = result.data, result.view.known.multi_label
     with replacing(*paths.values()) as (predictions, saved, report):
         write_predictions(
             predictions,
@@ -133,7 +133,7 @@ def _write(result: Result, model: torch.nn.Module, title: str, paths: dict[str, 
             data.class_names,
             result.answers,
             multi_label,
-            result.is_known,
+            result.view.is_known,
         )
         save(model, saved, data)
         report.write_text(render_report(result, title), encoding="utf-8", errors="replace")

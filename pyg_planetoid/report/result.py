@@ -6,11 +6,13 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import torch
 from torch import Tensor
-from torch_geometric.data import Data
+from torch_geometric.data import Data, HeteroData
 
 from pyg_planetoid.data.labels import Labels
+from pyg_planetoid.labelling.doubts import Doubts, judge
+from pyg_planetoid.labelling.likeness import Likeness
+from pyg_planetoid.labelling.view import View
 from pyg_planetoid.runtime.run import History
 from pyg_planetoid.selection.scores import Scores, decide, score_predictions
 
@@ -29,36 +31,64 @@ class HeldOut:
 
 @dataclass(frozen=True)
 class Result:
-    """A finished run, on the CPU.
+    """A finished run.
 
     Attributes:
-        data: The graph, with ``node_names`` and ``class_names``.
-        known: The labels that the final model was given.
-        probabilities: What that model says of all nodes, ``[N, C]``.
-        vectors: Its embeddings, if it has any.
+        data: The graph, whose training and validation labels the final model was given.
+        probabilities: What that model says of all nodes, ``[N, C]``, on the CPU.
         held_out: ``None`` if no label could be spared.
         notes: What the reader should know about the files and the estimate.
     """
 
-    data: Data
+    data: Data | HeteroData
     method: str
-    known: Labels
     probabilities: Tensor
-    vectors: Tensor | None
     history: History
-    held_out: HeldOut | None
+    held_out: HeldOut | None = None
     notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def view(self) -> View:
+        return View(self.data)
+
+    @cached_property
+    def likeness(self) -> Likeness:
+        return Likeness(self.view)
+
+    @cached_property
+    def class_names(self) -> list[str]:
+        return self.view.class_names(self.probabilities.size(1))
+
+    @property
+    def scores(self) -> Scores | None:
+        return self.held_out and self.held_out.scores
+
+    @property
+    def basis(self) -> str:
+        """What the scores rest on."""
+        assert self.scores is not None
+        return f"Measured on {self.scores.count:,} labels that were held out from training."
+
+    @cached_property
+    def is_ranking(self) -> bool:
+        """Whether all labels are of one class, so that the other nodes can only be ranked."""
+        return not self.view.known.multi_label and len(self.view.known.y.unique()) == 1
 
     @cached_property
     def answers(self) -> Tensor:
         """The probabilities, with the known labels as given."""
-        given = self.known.one_hot(self.probabilities.size(1))
-        return self.probabilities.index_copy(0, self.known.index, given)
+        given = self.view.known.one_hot(self.probabilities.size(1))
+        return self.probabilities.index_copy(0, self.view.known.index, given)
 
     @cached_property
-    def is_known(self) -> Tensor:
-        mask = torch.zeros(len(self.probabilities), dtype=torch.bool)
-        return mask.index_fill(0, self.known.index, True)
+    def decisions(self) -> Tensor:
+        """``[N, C]`` booleans: each node's known or predicted classes."""
+        return decide(self.answers, self.view.known.multi_label) & (self.answers > 0)
+
+    @cached_property
+    def doubts(self) -> Doubts:
+        unseen = self.held_out and (self.held_out.labels.index, self.held_out.probabilities)
+        return judge(self.view, self.likeness, self.probabilities, unseen)
 
 
 def name_labels(probabilities: Tensor, class_names: list[str], multi_label: bool) -> list[str]:

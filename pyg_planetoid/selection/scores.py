@@ -56,6 +56,8 @@ class Scores:
         interval: Wilson's 95% interval of the accuracy.
         majority: The accuracy of giving every node the commonest class.
         macro_f1: The mean F1 of the classes that occur or are predicted.
+        support: How many nodes have each class.
+        said: How many were given it.
         confusion: Rows are true classes and columns predicted ones; ``None`` if multi-label.
         ranking: For two classes that both occur; otherwise ``None``.
     """
@@ -69,6 +71,7 @@ class Scores:
     recall: list[float]
     f1: list[float]
     support: list[int]
+    said: list[int]
     confusion: list[list[int]] | None
     ranking: Ranking | None
 
@@ -122,6 +125,7 @@ def score_predictions(probabilities: Tensor, y: Tensor, rare: int | None = None)
         recall=(hits / support.clamp(min=1)).tolist(),
         f1=f1.tolist(),
         support=support.tolist(),
+        said=predicted.tolist(),
         confusion=confusion,
         ranking=ranking,
     )

@@ -22,7 +22,7 @@ assert not {"torch", "numpy", "pandas", "pyarrow"} & set(sys.modules)
 def test_help_imports_nothing_slow():
     root = Path(__file__).parents[2]
     done = subprocess.run([sys.executable, "-c", HELP], capture_output=True, text=True, cwd=root)
-    assert (done.returncode, done.stdout.count("Usage:")) == (0, 6), done.stderr
+    assert (done.returncode, done.stdout.count("Usage:")) == (0, 8), done.stderr
 
 
 def test_predict_and_embed_new_nodes(cli, files, device):
