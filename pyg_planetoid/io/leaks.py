@@ -74,7 +74,7 @@ class LabelledOnly:
         if not len(rest) or (rest != rest[0]).any():
             return False
         differ = int((filled & (values != rest[0])).sum())
-        return 5 * differ >= self._listed[0] and _chance((differ, 0), self._listed) < 1e-4
+        return (self._listed[0] / len(values)) ** differ < 1e-5
 
     def _tells_class(self, values: np.ndarray, filled: np.ndarray) -> bool:
         rows = self._labelled[filled[self._labelled]]

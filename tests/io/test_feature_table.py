@@ -209,6 +209,7 @@ KNOWN = "".join(f"n{i},{'xy'[i % 2]}\n" for i in range(40))
         lambda i: ["yes", "no"][i % 2] if i < 40 else "unknown",
         lambda i: i % 2 if i < 40 else -1,
         lambda i: i % 2 if i < 40 else 0,
+        lambda i: int(i < 16 and i % 2),
     ],
 )
 def test_a_column_filled_on_the_labelled_rows_is_left_out(read, cell):
