@@ -14,7 +14,7 @@ from torch_geometric.data import Data, HeteroData
 from torch_geometric.datasets import Planetoid
 
 from pyg_planetoid.cli.console import Console
-from pyg_planetoid.io.archive import name_classes
+from pyg_planetoid.io.edges.archive import name_classes
 from pyg_planetoid.io.read_graph import read_features, read_graph
 from pyg_planetoid.io.saved_model import load
 from pyg_planetoid.io.sources import NETWORKS, split_part, suffix

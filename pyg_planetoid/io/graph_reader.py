@@ -5,21 +5,21 @@ from typing import Any
 import pyarrow.compute as pc
 from torch_geometric.data import Data, HeteroData
 
-from pyg_planetoid.io.edge_list import EdgeList
-from pyg_planetoid.io.edge_sources import read_edges
-from pyg_planetoid.io.feature_columns import FeatureCells
-from pyg_planetoid.io.label_columns import LabelCells, ends_with_class, label_cells
-from pyg_planetoid.io.label_table import KnownLabels, merge_labels
+from pyg_planetoid.io.edges.edge_list import EdgeList
+from pyg_planetoid.io.edges.edge_sources import read_edges
 from pyg_planetoid.io.links import edge_tensors, number_nodes
-from pyg_planetoid.io.node_rows import MAX_TYPED_NODES, NodeRows, Nodes, twin_key
-from pyg_planetoid.io.node_tables import (
+from pyg_planetoid.io.node_types import RELATION, edge_types, table_type
+from pyg_planetoid.io.nodes.feature_columns import FeatureCells
+from pyg_planetoid.io.nodes.label_columns import LabelCells, ends_with_class, label_cells
+from pyg_planetoid.io.nodes.label_table import KnownLabels, merge_labels
+from pyg_planetoid.io.nodes.node_rows import MAX_TYPED_NODES, NodeRows, Nodes, twin_key
+from pyg_planetoid.io.nodes.node_tables import (
     check_column_types,
     encoded_features,
     learned_features,
     node_columns,
     open_table,
 )
-from pyg_planetoid.io.node_types import RELATION, edge_types, table_type
 from pyg_planetoid.io.options import Options
 from pyg_planetoid.io.sources import Source
 from pyg_planetoid.io.storage import name_nodes

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pyg_planetoid.io.edge_list import EdgeList
-from pyg_planetoid.io.ends import used
+from pyg_planetoid.io.edges.edge_list import EdgeList
+from pyg_planetoid.io.edges.ends import used
+from pyg_planetoid.io.edges.undirected import both_directions, without_mirror_images
 from pyg_planetoid.io.header import is_id, word
-from pyg_planetoid.io.node_rows import Nodes
 from pyg_planetoid.io.node_types import EdgeType, type_called
-from pyg_planetoid.io.undirected import both_directions, without_mirror_images
+from pyg_planetoid.io.nodes.node_rows import Nodes
 
 # The ends of some edges, and their weights.
 Piece = tuple[np.ndarray, np.ndarray | None]

@@ -6,10 +6,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyg_planetoid.io.edge_list import EdgeList
-from pyg_planetoid.io.ends import used
+from pyg_planetoid.io.edges.edge_list import EdgeList
+from pyg_planetoid.io.edges.ends import used
 from pyg_planetoid.io.header import END_PAIRS, ENTITIES, ID_WORDS, ROLES, is_id, tokens
-from pyg_planetoid.io.node_rows import Nodes
+from pyg_planetoid.io.nodes.node_rows import Nodes
 from pyg_planetoid.io.sources import Source
 from pyg_planetoid.io.table import Table, preview
 

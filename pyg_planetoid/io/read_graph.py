@@ -5,8 +5,8 @@ from typing import Any
 from torch_geometric.data import Data
 
 from pyg_planetoid.io.graph_reader import GraphReader, share_sources
-from pyg_planetoid.io.node_rows import Nodes
-from pyg_planetoid.io.node_tables import encoded_features, node_columns, open_table
+from pyg_planetoid.io.nodes.node_rows import Nodes
+from pyg_planetoid.io.nodes.node_tables import encoded_features, node_columns, open_table
 from pyg_planetoid.io.options import Columns, Options, as_names
 from pyg_planetoid.io.sources import list_sources
 from pyg_planetoid.io.storage import name_nodes

@@ -12,9 +12,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from pyg_planetoid.io.frames import arrow_table, as_text, frame_table, is_frame, is_instance
-from pyg_planetoid.io.lines import COMPRESSED, TextFile
-from pyg_planetoid.io.networks import (
+from pyg_planetoid.io.formats.frames import arrow_table, as_text, frame_table, is_frame, is_instance
+from pyg_planetoid.io.formats.lines import COMPRESSED, TextFile
+from pyg_planetoid.io.formats.networks import (
     Network,
     from_networkx,
     read_edge_dicts,
@@ -22,8 +22,8 @@ from pyg_planetoid.io.networks import (
     read_networkx,
     read_pajek,
 )
+from pyg_planetoid.io.formats.text_table import read_text_table
 from pyg_planetoid.io.table import Table, preview
-from pyg_planetoid.io.text_table import read_text_table
 from pyg_planetoid.runtime.paths import existing_file, reading
 
 NETWORKS = (".graphml", ".gml", ".gexf", ".net")

@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch_geometric.utils import coalesce, to_undirected
 
+from pyg_planetoid.io.edges.undirected import both_directions
 from pyg_planetoid.io.names import number_names
-from pyg_planetoid.io.undirected import both_directions
 
 
 @pytest.fixture(params=[1, 2], autouse=True)

@@ -6,9 +6,9 @@ import random
 import pytest
 
 from pyg_planetoid import read_graph
-from pyg_planetoid.io.lines import TextFile
+from pyg_planetoid.io.formats.lines import TextFile
+from pyg_planetoid.io.formats.text_table import _Body
 from pyg_planetoid.io.table import Table
-from pyg_planetoid.io.text_table import _Body
 from tests.files import edges_by_name
 
 HEADER, ROWS = "source,target,weight\n", "Ann,Bob,1.5\nBob,Zoë,2\nZoë,007,1200.25\nAnn,007,1\n"

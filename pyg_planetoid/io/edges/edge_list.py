@@ -10,7 +10,7 @@ import torch
 from torch_geometric.data import Data
 
 from pyg_planetoid.io.cells import bytes_of, is_number, parse_numbers
-from pyg_planetoid.io.ends import check_ends, end_columns, first_row_doubt, refuse_lists
+from pyg_planetoid.io.edges.ends import check_ends, end_columns, first_row_doubt, refuse_lists
 from pyg_planetoid.io.header import ENTITIES, SAY_IF_HEADER, WEIGHT, columns_called, is_id, word
 from pyg_planetoid.io.names import number_names
 from pyg_planetoid.io.options import Options

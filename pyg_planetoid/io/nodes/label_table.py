@@ -11,8 +11,8 @@ from torch import Tensor
 
 from pyg_planetoid.io.cells import MISSING
 from pyg_planetoid.io.header import fold
-from pyg_planetoid.io.label_columns import LabelCells
 from pyg_planetoid.io.names import number_names
+from pyg_planetoid.io.nodes.label_columns import LabelCells
 from pyg_planetoid.io.options import Options
 from pyg_planetoid.io.table import preview, warn
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from pyg_planetoid.io.cells import parse_numbers, tidy, whole_numbers
 from pyg_planetoid.io.header import CLASS, columns_called, fold, word
-from pyg_planetoid.io.node_rows import NodeRows
+from pyg_planetoid.io.nodes.node_rows import NodeRows
 from pyg_planetoid.io.table import Table, ask, preview, tell, warn
 
 _ASK = f"name it with {ask('label_column')}"

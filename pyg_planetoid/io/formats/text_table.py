@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from pyg_planetoid.io.cells import bytes_of, is_number
+from pyg_planetoid.io.formats.lines import Row, TextFile, common_width, is_remark, sniff
 from pyg_planetoid.io.header import find_header, is_text, recurs
-from pyg_planetoid.io.lines import Row, TextFile, common_width, is_remark, sniff
 from pyg_planetoid.io.table import Table, preview, warn
 
 

@@ -7,13 +7,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyg_planetoid.io.feature_columns import feature_columns, join_tables
-from pyg_planetoid.io.feature_table import KINDS, apply_encoding, learn_features
 from pyg_planetoid.io.header import fold, names_nodes
-from pyg_planetoid.io.label_columns import LabelCells, ends_with_class
-from pyg_planetoid.io.label_table import KnownLabels
-from pyg_planetoid.io.leaks import LabelledOnly, class_copies
-from pyg_planetoid.io.node_rows import BY_POSITION, NodeRows
+from pyg_planetoid.io.nodes.feature_columns import feature_columns, join_tables
+from pyg_planetoid.io.nodes.feature_table import KINDS, apply_encoding, learn_features
+from pyg_planetoid.io.nodes.label_columns import LabelCells, ends_with_class
+from pyg_planetoid.io.nodes.label_table import KnownLabels
+from pyg_planetoid.io.nodes.leaks import LabelledOnly, class_copies
+from pyg_planetoid.io.nodes.node_rows import BY_POSITION, NodeRows
 from pyg_planetoid.io.options import Options
 from pyg_planetoid.io.sources import Source
 from pyg_planetoid.io.table import Table, find_in_each, warn

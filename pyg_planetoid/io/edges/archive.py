@@ -14,7 +14,7 @@ from pyg_planetoid.data.edges import check_edges
 from pyg_planetoid.data.features import as_features
 from pyg_planetoid.data.labels import select_labels
 from pyg_planetoid.data.memory import check_memory
-from pyg_planetoid.io.edge_list import EdgeList
+from pyg_planetoid.io.edges.edge_list import EdgeList
 from pyg_planetoid.io.table import preview, tell
 from pyg_planetoid.runtime.paths import reading
 

@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 
 from pyg_planetoid.io.cells import is_number
 from pyg_planetoid.io.header import CLASS, columns_called, fold, word
-from pyg_planetoid.io.label_table import UNKNOWN, KnownLabels
-from pyg_planetoid.io.node_rows import NodeRows
+from pyg_planetoid.io.nodes.label_table import UNKNOWN, KnownLabels
+from pyg_planetoid.io.nodes.node_rows import NodeRows
 from pyg_planetoid.io.table import warn
 
 _MARKS = pa.array(sorted(UNKNOWN))

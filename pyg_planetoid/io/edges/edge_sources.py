@@ -6,11 +6,16 @@ from functools import partial
 
 import pyarrow as pa
 
-from pyg_planetoid.io.archive import read_archive, read_matlab, read_matrix, read_matrix_market
-from pyg_planetoid.io.edge_list import EdgeList, read_edge_list
+from pyg_planetoid.io.edges.archive import (
+    read_archive,
+    read_matlab,
+    read_matrix,
+    read_matrix_market,
+)
+from pyg_planetoid.io.edges.edge_list import EdgeList, read_edge_list
+from pyg_planetoid.io.formats.networks import Network
 from pyg_planetoid.io.header import names_ends
 from pyg_planetoid.io.names import number_names
-from pyg_planetoid.io.networks import Network
 from pyg_planetoid.io.options import Options
 from pyg_planetoid.io.sources import Source, is_matrix
 from pyg_planetoid.io.table import Table, find_in_each, tell

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pyg_planetoid.io.cells import parse_numbers
-from pyg_planetoid.io.edge_list import EdgeList, check_names, refuse_totals
-from pyg_planetoid.io.ends import used
+from pyg_planetoid.io.edges.edge_list import EdgeList, check_names, refuse_totals
+from pyg_planetoid.io.edges.ends import used
 from pyg_planetoid.io.header import (
     CLASS,
     NAME,

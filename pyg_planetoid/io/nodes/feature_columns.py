@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from pyg_planetoid.io.cells import parse_numbers
 from pyg_planetoid.io.header import fold
-from pyg_planetoid.io.node_rows import BY_POSITION, NodeRows
+from pyg_planetoid.io.nodes.node_rows import BY_POSITION, NodeRows
 from pyg_planetoid.io.table import Table, ask, tell
 
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan"

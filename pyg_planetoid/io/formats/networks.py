@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pyarrow as pa
 
-from pyg_planetoid.io.frames import as_text
+from pyg_planetoid.io.formats.frames import as_text
 from pyg_planetoid.io.table import Table
 from pyg_planetoid.runtime.paths import reading
 

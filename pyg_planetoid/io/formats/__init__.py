@@ -1,0 +1,1 @@
+"""Each format of file or frame, as a table."""

@@ -1,0 +1,1 @@
+"""From tables of nodes to labels and features."""
