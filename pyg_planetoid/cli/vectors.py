@@ -89,6 +89,7 @@ def _flat(data: HeteroData) -> Data:
         if any("edge_weight" in other for other in data.edge_stores):
             graph[key].edge_weight = store.get("edge_weight", torch.ones(store.num_edges))
     flat = graph.to_homogeneous(add_node_type=False, add_edge_type=False)
+    flat.num_nodes = data.num_nodes
     flat.node_names = [f"{kind}:{n}" for kind, store in data.node_items() for n in store.node_names]
     return flat
 

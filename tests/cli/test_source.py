@@ -28,7 +28,7 @@ def test_types_on_the_command_line(cli):
     write_rows(Path("e.csv"), [("user_id", "device_id"), (1, 1), (2, 1), (2, 2)])
     assert "--edges user:device=e.csv" in cli.error("embed", "--edges", "e.csv")
     given = ["--edges", "user:device=e.csv", "--dimensions", 4]
-    cli.json("embed", *given)
+    assert cli.json("embed", *given)["notes"] == []
     names = [row["node"] for row in read_rows(Path("vectors.csv"))]
     assert names == ["user:1", "user:2", "device:1", "device:2"]
     assert "overwritten" in cli.error("embed", *given, "--out", "e.csv")
