@@ -1,7 +1,5 @@
 """Vectors, learnt from no label, by which nodes of one class tend to be alike."""
 
-from itertools import islice
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,7 +7,7 @@ from torch.nn.functional import normalize, pad
 
 from pyg_planetoid.labelling.columns import Columns, some_of
 from pyg_planetoid.labelling.view import View
-from pyg_planetoid.propagation.smoother import GraphSmoother
+from pyg_planetoid.propagation.smoother import GraphSmoother, Smoothing
 
 WIDTH = 64
 #: Hops of smoothing for features, and for the random vectors that stand in where there are none.
@@ -32,9 +30,8 @@ class Likeness:
         else:
             own, hops = _components(view.columns, count, generator), HOPS
         start = pad(own, (0, 0, 0, view.graph.num_nodes - count))
-        self.around = _centred(next(islice(GraphSmoother(view.graph).hops(start), hops, None)))[
-            :count
-        ]
+        smooth = GraphSmoother(view.graph).spread(start, Smoothing(restart=0.0, hops=hops))
+        self.around = _centred(smooth[:count])
         self.own = None if view.columns is None else _centred(own)
 
     def of(self, nodes: Tensor, own_weight: float) -> Tensor:
