@@ -13,7 +13,6 @@ from pyg_planetoid.labelling.columns import some_of
 from pyg_planetoid.labelling.likeness import Likeness, kernel_between, ridge
 from pyg_planetoid.labelling.nearby import find_nearby
 from pyg_planetoid.labelling.view import View
-from pyg_planetoid.propagation.smoother import GraphSmoother
 from pyg_planetoid.runtime.run import History
 from pyg_planetoid.train.api import predict
 
@@ -114,8 +113,7 @@ def judge(
 
     # Those say much the same, and count as one. The last speaks only where unlike nodes link.
     total = jury.weigh(total)
-    said = pad(probabilities, (0, 0, 0, view.graph.num_nodes - view.num_targets))
-    total += jury.weigh(-normalize(GraphSmoother(view.graph).from_neighbours(said)[nodes], p=1))
+    total += jury.weigh(-_said_of_neighbours(view, nodes, probabilities))
 
     opinion = jury.weigh(total)
     wrong, order = jury.wrong(opinion).sort(descending=True, stable=True)
@@ -187,3 +185,12 @@ def _votes_nearby(view: View, nodes: Tensor, y: Tensor) -> Tensor:
     for others, weight in zip(nearby.labelled.T, nearby.label_weight.T, strict=True):
         votes += padded[row[torch.tensor(others).long()]] * torch.tensor(weight)[:, None]
     return (votes + 0.1 * votes.sum(dim=1).median() + 1e-9).log()
+
+
+def _said_of_neighbours(view: View, nodes: Tensor, probabilities: Tensor) -> Tensor:
+    parts = []
+    for rows in nodes.split(_BLOCK):
+        others = torch.from_numpy(view.neighbours(rows.numpy(), 16)).long()
+        counts = (others >= 0) & (others < view.num_targets)
+        parts.append((probabilities[others * counts] * counts[:, :, None]).sum(dim=1))
+    return normalize(torch.cat(parts), p=1)
