@@ -1,3 +1,4 @@
+from .auto.model import AutoClassifier as AutoClassifier
 from .baselines.models import DIEL as DIEL
 from .baselines.models import TSVM as TSVM
 from .baselines.models import Feat as Feat

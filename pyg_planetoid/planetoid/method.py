@@ -1,27 +1,33 @@
 """PlanetoidT, PlanetoidI and PlanetoidG."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from pyg_planetoid.data.streamed_features import rows_of, scale_features
+from pyg_planetoid.data.region import FitLabels, Region
+from pyg_planetoid.data.streamed_features import learn_features, rows_of, scale_features
 from pyg_planetoid.data.task import Task
 from pyg_planetoid.nn.chunks import in_chunks
-from pyg_planetoid.planetoid.default.recipe import fit_default
+from pyg_planetoid.planetoid.default.recipe import Recipe
+from pyg_planetoid.planetoid.default.settings import Settings
 from pyg_planetoid.planetoid.model import PlanetoidModel
+from pyg_planetoid.planetoid.new_nodes import Revision
 from pyg_planetoid.planetoid.paper.recipe import fit_paper, paper_sizes
 from pyg_planetoid.planetoid.planetoid_g import PlanetoidG
 from pyg_planetoid.planetoid.planetoid_i import PlanetoidI
 from pyg_planetoid.planetoid.planetoid_t import PlanetoidT
 from pyg_planetoid.planetoid.transductive import TransductiveModel
-from pyg_planetoid.propagation.smoother import softmax_rows
 from pyg_planetoid.runtime.run import Run
+from pyg_planetoid.selection.estimate import HeldOut
+from pyg_planetoid.selection.metrics import score, to_probabilities, with_absent_classes
 from pyg_planetoid.train.method import Method
 
 
-def _build(cls: type[PlanetoidModel], task: Task, recipe: str, **options: Any) -> PlanetoidModel:
+def build_planetoid(cls: type, task: Task, recipe: str, **options: Any) -> Any:
     sizes: dict[str, Any] = {"out_channels": task.num_classes}
     if cls is not PlanetoidI:
         sizes["num_nodes"] = task.num_nodes
@@ -32,7 +38,9 @@ def _build(cls: type[PlanetoidModel], task: Task, recipe: str, **options: Any) -
     return cls(**sizes | options)
 
 
-def _fit(model: PlanetoidModel, task: Task, run: Run, **options: Any) -> None:
+@contextmanager
+def prepared(model: PlanetoidModel, task: Task, run: Run) -> Iterator[Any]:
+    """Within this the model is ready to train on the run's device; it gives the scaled features."""
     if isinstance(model, TransductiveModel):
         model.check_size(task.num_nodes)
         task.check_whole()
@@ -41,23 +49,56 @@ def _fit(model: PlanetoidModel, task: Task, run: Run, **options: Any) -> None:
     sparse, model.sparse = model.sparse, True
     model.move_layers(run.device)
     try:
-        inputs = model.prepare(_x(model, task), fit=True)
+        inputs = x = _x(model, task)
+        if x is not None and getattr(model, "encoder", None) is None:
+            inputs = learn_features(model.scaler, x, task.train, task.edges)
         # A lazy model takes its sizes from one row, and then starts like one that was given them.
         first = task.train.index[:1]
         with torch.no_grad():
-            model.eval().logits(rows_of(inputs, first), first)
+            model.eval().logits(
+                rows_of(inputs if inputs is not x else model.prepare(x), first), first
+            )
         run.seed_torch()
         model.reset_weights()
-        recipe = fit_paper if run.recipe == "paper" else fit_default
-        recipe(model.train(), inputs, task, run, **options)
+        if isinstance(model, TransductiveModel):
+            model.labels = FitLabels(task.train)
+        yield inputs
     finally:
         model.sparse = sparse
         model.move_layers(task.device)
 
 
+def record_held_out(held_out: HeldOut | None, run: Run) -> None:
+    run.history.held_out = held_out
+    if held_out is not None:
+        run.history.chosen["val_score"] = float(score(held_out.probabilities, held_out.labels.y))
+        run.log(run.history.iterations, val_score=run.history.chosen["val_score"])
+
+
+def _fit(model: PlanetoidModel, task: Task, run: Run, **options: Any) -> None:
+    with prepared(model, task, run) as inputs:
+        if run.recipe == "paper":
+            fit_paper(model.train(), inputs, task, run, **options)
+        else:
+            recipe = Recipe(model, inputs, task, run, Settings.of(options))
+            record_held_out(HeldOut.of(recipe.fit(), recipe.folds, model.out_channels), run)
+
+
 def _predict(model: PlanetoidModel, task: Task) -> Tensor:
+    if not isinstance(model, TransductiveModel):
+        return _from_layers(model, task, None)
+    n_id = None if task.n_id is None else task.n_id.clamp(min=0)
+    probabilities = _from_layers(model, task, n_id)
+    if region := Region.of(task, model.labels, model.num_nodes):
+        logits = Revision(model, region).logits
+        logits = with_absent_classes(logits, model.labels.classes, model.out_channels)
+        revised = to_probabilities(logits, bool(model.multi_label))
+        probabilities[region.nodes[region.rows]] = revised.to(probabilities)
+    return probabilities
+
+
+def _from_layers(model: PlanetoidModel, task: Task, n_id: Tensor | None) -> Tensor:
     inputs: Any = _x(model, task)
-    n_id = task.n_id
     if isinstance(model, TransductiveModel) and n_id is None:
         model.check_size(task.num_nodes)
     n_id = model.check_nodes(inputs, n_id)
@@ -68,7 +109,7 @@ def _predict(model: PlanetoidModel, task: Task) -> Tensor:
     def probabilities(rows: Tensor) -> Tensor:
         rows = rows.to(model.device)
         logits = model.logits(rows_of(inputs, rows), rows if n_id is None else rows_of(n_id, rows))
-        return logits.sigmoid_() if model.multi_label else softmax_rows(logits).contiguous()
+        return to_probabilities(logits, bool(model.multi_label))
 
     return in_chunks(model, probabilities, torch.arange(task.num_nodes, device=task.device))
 
@@ -78,11 +119,11 @@ def _x(model: PlanetoidModel, task: Task) -> Tensor | None:
 
 
 def _method(cls: type[PlanetoidModel], **traits: bool) -> Method:
-    return Method(cls, partial(_build, cls), _fit, _predict, **traits, trains_away=True)
+    return Method(cls, partial(build_planetoid, cls), _fit, _predict, **traits, trains_away=True)
 
 
 PROVIDES = {
-    "planetoid-t": _method(PlanetoidT, needs_features=True),
+    "planetoid-t": _method(PlanetoidT, needs_features=True, new_nodes=True),
     "planetoid-i": _method(PlanetoidI, needs_features=True, inductive=True),
-    "planetoid-g": _method(PlanetoidG),
+    "planetoid-g": _method(PlanetoidG, new_nodes=True),
 }

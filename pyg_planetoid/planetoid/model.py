@@ -11,6 +11,7 @@ from pyg_planetoid.data.numbers import check_count, check_ratio
 from pyg_planetoid.data.streamed_features import StreamedFeatures, learn_features
 from pyg_planetoid.nn.layers import InputLinear, Layers
 from pyg_planetoid.planetoid.context_loss import pair_loss
+from pyg_planetoid.planetoid.linear_term import LinearTerm
 from pyg_planetoid.sampler.context import Context
 
 
@@ -50,6 +51,7 @@ class PlanetoidModel(torch.nn.Module):
         self.feature_out = InputLinear(hidden_channels, out_channels) if feature_layers else None
         self.embedding_branch = self._layers(embedding_dim, hidden_channels, embedding_layers)
         self.embedding_out = InputLinear(self.embedding_branch.out_channels, out_channels)
+        self.linear = LinearTerm()
         self.register_buffer("multi_label", torch.tensor(False))
 
     def reset_parameters(self) -> None:
@@ -63,6 +65,7 @@ class PlanetoidModel(torch.nn.Module):
         for child in self.children():
             if isinstance(child, Layers | InputLinear):
                 child.reset_parameters()
+        self.linear = LinearTerm().to(self.device)
 
     def forward(
         self, x: Tensor | None = None, edge_index: Any = None, *, n_id: Tensor | None = None
@@ -131,18 +134,12 @@ class PlanetoidModel(torch.nn.Module):
         return parts
 
     def logits(self, inputs: Any, n_id: Tensor | None) -> Tensor:
-        first, *others = self.branches(inputs, self.embedding_of(inputs, n_id))
-        return sum(others, first)
+        return self.classify(inputs, self.embedding_of(inputs, n_id))
 
-    @torch.no_grad()
-    def scale_logits(self, factor: float, offset: Tensor | float = 0.0) -> None:
-        """Multiplies every logit by ``factor``, and adds an ``offset`` for each class."""
-        for layer in filter(None, (self.feature_out, self.embedding_out)):
-            layer.weight.mul_(factor)
-            layer.bias.mul_(factor)
-        self.embedding_out.bias.add_(
-            offset.to(self.device) if isinstance(offset, Tensor) else offset
-        )
+    def classify(self, inputs: Any, embedding: Tensor) -> Tensor:
+        """The logits of nodes with these features and embeddings."""
+        first, *others = self.branches(inputs, embedding)
+        return self.linear(sum(others, first), inputs, embedding)
 
     @property
     def device(self) -> torch.device:

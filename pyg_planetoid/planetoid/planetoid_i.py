@@ -26,7 +26,8 @@ class PlanetoidI(PlanetoidModel):
         hidden_channels: The width of the layers :math:`h^k` and :math:`h^{l_2}`.
         embedding_dim: The width of :math:`e`.
         encoder_layers: :math:`l_1`, at least 1.
-        feature_layers: :math:`k`. With 0 there is no feature branch.
+        feature_layers: :math:`k`. With 0 there is no feature branch. By default it is 1, and 0
+            with an ``encoder``.
         embedding_layers: :math:`l_2`.
         dropout: The share of each branch's input to drop in training.
         negative_slope: The slope of the activation below 0; the paper's ReLU has 0.
@@ -44,7 +45,7 @@ class PlanetoidI(PlanetoidModel):
         hidden_channels: int = 64,
         embedding_dim: int = 64,
         encoder_layers: int = 1,
-        feature_layers: int = 0,
+        feature_layers: int | None = None,
         embedding_layers: int = 0,
         dropout: float = 0.3,
         negative_slope: float = 0.75,
@@ -58,7 +59,7 @@ class PlanetoidI(PlanetoidModel):
             out_channels,
             hidden_channels=hidden_channels,
             embedding_dim=check_count("embedding_dim", embedding_dim),
-            feature_layers=feature_layers,
+            feature_layers=int(encoder is None) if feature_layers is None else feature_layers,
             embedding_layers=embedding_layers,
             dropout=dropout,
             negative_slope=negative_slope,

@@ -11,7 +11,9 @@ from pyg_planetoid.data.features import check_tensor
 from pyg_planetoid.data.known_nodes import KnownNodes
 from pyg_planetoid.data.memory import check_memory
 from pyg_planetoid.data.numbers import check_count
+from pyg_planetoid.data.region import FitLabels
 from pyg_planetoid.planetoid.model import PlanetoidModel
+from pyg_planetoid.propagation.graph_blend import GraphBlend
 
 
 class TransductiveModel(PlanetoidModel, KnownNodes):
@@ -21,6 +23,8 @@ class TransductiveModel(PlanetoidModel, KnownNodes):
         table: ``[N, embedding_dim]``, the embeddings.
         node_bias: ``[N, out_channels]``, added to the logits. The default recipe stores here
             what smoothing over the graph adds to each prediction; otherwise it is 0.
+        graph: The function that gave ``node_bias``, with which ``predict`` labels new nodes.
+        labels: The training labels of the fit.
     """
 
     node_bias: Tensor
@@ -39,6 +43,8 @@ class TransductiveModel(PlanetoidModel, KnownNodes):
         super().reset_weights()
         torch.nn.init.uniform_(self.table, -0.05, 0.05)
         self.node_bias.zero_()
+        self.graph = GraphBlend().to(self.table.device)
+        self.labels = FitLabels().to(self.table.device)
 
     def embed(self, x: Tensor | None = None, *, n_id: Tensor | None = None) -> Tensor:
         """Returns the embeddings of the nodes ``n_id``, by default of all."""
@@ -65,9 +71,10 @@ class TransductiveModel(PlanetoidModel, KnownNodes):
         bias = self.node_bias if n_id is None else self.node_bias[n_id.to(self.table.device)]
         return super().logits(inputs, n_id) + bias.to(self.device)
 
-    def scale_logits(self, factor: float, offset: Tensor | float = 0.0) -> None:
-        super().scale_logits(factor, offset)
-        self.node_bias.mul_(factor)
+    def move_layers(self, device: torch.device | str) -> None:
+        for child in self.children():
+            if child not in (self.graph, self.labels):
+                child.to(device)
 
     def _embed_nodes(self, x: Tensor | None, rows: Tensor, n_id: Tensor | None) -> Tensor:
         if n_id is None and isinstance(x, Tensor):

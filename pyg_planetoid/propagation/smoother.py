@@ -1,22 +1,19 @@
 """Smooths predictions over a graph by personalised PageRank."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from pyg_planetoid.data.edges import check_edges
-from pyg_planetoid.data.labels import Labels, select_labels
+from pyg_planetoid.data.labels import select_labels
 from pyg_planetoid.data.memory import check_memory
 from pyg_planetoid.data.numbers import check_count, check_positive, check_ratio
-from pyg_planetoid.data.sparse_rows import SparseRows
+from pyg_planetoid.propagation.adjacency import Adjacency
 from pyg_planetoid.runtime.ranks import Ranks
 from pyg_planetoid.sampler.graph import Graph
 
-_BLOCK = 2**18  # rows
 _WORTH_SHARING = 4  # hops; fewer cost less than sending their result
 
 
@@ -39,13 +36,6 @@ class Smoothing:
         check_count("hops", self.hops, minimum=0)
         check_positive("label_weight", self.label_weight)
 
-    def at_most(self, hops: int) -> "Smoothing":
-        return replace(self, hops=min(self.hops, hops))
-
-    def hop_weights(self) -> list[float]:
-        going = [(1 - self.restart) ** hop for hop in range(self.hops + 1)]
-        return [self.restart * share for share in going[:-1]] + going[-1:]
-
 
 class GraphSmoother:
     r"""Replaces each node's class probabilities by a weighted mean of those around it.
@@ -66,23 +56,13 @@ class GraphSmoother:
         self, edge_index: Any, *, num_nodes: int | None = None, edge_weight: Tensor | None = None
     ) -> None:
         graph = edge_index
-        if not isinstance(graph, Graph):
+        if not isinstance(graph, Graph | Adjacency):
             edges = check_edges(edge_index, num_nodes=num_nodes, edge_weight=edge_weight)
             what = f"smoothing over {edges.num_nodes:,} nodes"
             check_memory(20 * edges.num_nodes, what, edges.source.device)
             graph = Graph.from_edges(edges, undirected=True)
-        if graph.weight is None:
-            weight = torch.ones(graph.num_edges, device=graph.device)
-        else:  # a self-loop weighs as much as the mean edge, in any unit
-            weight = graph.weight / graph.weight.mean(dtype=torch.float64).float()
-        self._adjacency = SparseRows(graph.rowptr.long(), graph.col, weight, graph.num_nodes)
-        scale = (self._adjacency.row_sums() + 1).rsqrt()
-        for first in range(0, graph.num_nodes, _BLOCK):  # in place, since edges may be billions
-            offsets = self._adjacency.rowptr[first : first + _BLOCK + 1]
-            entries = slice(*offsets[[0, -1]].tolist())
-            weight[entries] *= scale[first : first + _BLOCK].repeat_interleave(offsets.diff())
-            weight[entries] *= scale[graph.col[entries]]
-        self._loops = scale.square()[:, None]
+        self.adjacency = graph if isinstance(graph, Adjacency) else Adjacency(graph)
+        self.root = (self.adjacency.degree[:, None] + 1).sqrt()
         self.ranks = Ranks()
 
     def __call__(
@@ -93,10 +73,10 @@ class GraphSmoother:
         smoothing: Smoothing | None = None,
     ) -> Tensor:
         """Smooths ``[N, C]`` probabilities, with the labels under ``train_mask`` put in first."""
-        if probabilities.dim() != 2 or len(probabilities) != len(self._loops):
+        if probabilities.dim() != 2 or len(probabilities) != len(self.adjacency):
             shape = list(probabilities.shape)
             raise ValueError(
-                f"'probabilities' must have shape [{len(self._loops)}, C], got {shape}"
+                f"'probabilities' must have shape [{len(self.adjacency)}, C], got {shape}"
             )
         if (y is None) != (train_mask is None):
             raise ValueError("'y' and 'train_mask' go together")
@@ -105,35 +85,40 @@ class GraphSmoother:
             raise ValueError(f"'y' has {len(y)} rows, but the graph has {len(probabilities)} nodes")
         if labels is not None and labels.num_classes > probabilities.size(1):
             raise ValueError(f"'y' has {labels.num_classes} classes, more than 'probabilities'")
-        return self.mean(votes_of(probabilities), labels, smoothing or Smoothing())
-
-    def mean(self, votes: Tensor, labels: Labels | None, smoothing: Smoothing) -> Tensor:
-        """The smoothed probabilities of :func:`votes_of`."""
+        smoothing, votes = smoothing or Smoothing(), votes_of(probabilities)
         if labels is not None:
-            known = votes_of(labels.one_hot(votes.size(1) - 1)) * smoothing.label_weight
+            known = votes_of(labels.one_hot(probabilities.size(1))) * smoothing.label_weight
             votes = votes.index_put((labels.index,), known.to(votes.dtype))
         return shares_of(self.spread(votes, smoothing))
 
-    def spread(self, x: Tensor, smoothing: Smoothing) -> Tensor:
-        def summed(columns: Tensor) -> Tensor:
-            total = torch.zeros_like(columns)
-            for weight, reached in zip(smoothing.hop_weights(), self.hops(columns), strict=False):
-                total.add_(reached, alpha=weight)
-            return total
+    def spread(
+        self,
+        x: Tensor,
+        smoothing: Smoothing,
+        rows: Tensor | None = None,
+        around: Tensor | None = None,
+    ) -> Tensor:
+        """The weighted sums of ``[N, D]`` values around each node.
 
-        return summed(x) if smoothing.hops < _WORTH_SHARING else self.ranks.by_columns(summed, x)
+        With ``rows``, ``x`` and the result are those of just these nodes, and the others hold still
+        at ``around``: an earlier result for all nodes, divided by ``root``. It is overwritten.
+        """
+        # With D the degrees and a self-loop, Â = D^½ (D⁻¹ (A + I)) D^-½, which needs no new edges.
+        own = (self.root if rows is None else self.root[rows]).to(x.dtype)
 
-    def hops(self, x: Tensor) -> Iterator[Tensor]:
-        """``x`` after 0, 1, 2, ... hops."""
-        # torch vectorises along rows, so over short ones a broadcast is several times slower.
-        loops = self._loops.expand_as(x).contiguous() if x.size(1) < 16 else self._loops
-        while True:
-            yield x
-            x = self.from_neighbours(x).addcmul_(x, loops)
+        def spread(columns: Tensor) -> Tensor:
+            start = reached = columns / own
+            going = (1 - smoothing.restart) / own.square()
+            # torch vectorises along rows, so over short ones a broadcast is several times slower.
+            going = going.expand_as(start).contiguous() if start.size(1) < 16 else going
+            for _ in range(smoothing.hops):
+                everywhere = reached if around is None else around.index_put_((rows,), reached)
+                summed = self.adjacency.sum(everywhere, rows).add_(reached)
+                reached = summed.mul_(going).add_(start, alpha=smoothing.restart)
+            return reached * own
 
-    def from_neighbours(self, x: Tensor) -> Tensor:
-        """One hop, without the self-loops."""
-        return self._adjacency.matmul(x)
+        is_shared = rows is None and smoothing.hops >= _WORTH_SHARING
+        return self.ranks.by_columns(spread, x) if is_shared else spread(x)
 
 
 def votes_of(probabilities: Tensor) -> Tensor:
@@ -144,8 +129,3 @@ def votes_of(probabilities: Tensor) -> Tensor:
 def shares_of(votes: Tensor) -> Tensor:
     """Turns summed votes back into probabilities."""
     return votes[..., :-1] / votes[..., -1:].clamp(min=1e-30)
-
-
-def softmax_rows(logits: Tensor) -> Tensor:
-    """``softmax(dim=1)``, which torch does several times sooner across rows if they are short."""
-    return logits.T.softmax(dim=0).T if logits.size(1) < 16 else logits.softmax(dim=1)

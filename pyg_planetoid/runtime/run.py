@@ -25,6 +25,8 @@ class History:
         iterations: How many iterations or steps it ran.
         resumed: How many steps or rounds came from a checkpoint, and were not run again.
         seconds: The wall-clock time of the whole call.
+        held_out: For ``auto`` and the default recipe, the ``labels`` that judged the model, and
+            its ``probabilities`` for them: on validation labels, and by cross-validation.
 
     Example:
         >>> from torch_geometric.datasets import KarateClub
@@ -41,6 +43,7 @@ class History:
     iterations: int = 0
     seconds: float = 0.0
     resumed: int = 0
+    held_out: Any = field(default=None, repr=False, compare=False)
 
 
 @dataclass

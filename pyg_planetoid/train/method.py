@@ -8,6 +8,7 @@ from typing import Any
 # name: (module, name of the model's class). The modules are imported on first
 # use. This file imports no torch, so that the command line can list the names at once.
 METHODS = {
+    "auto": ("auto.method", "AutoClassifier"),
     "planetoid-t": ("planetoid.method", "PlanetoidT"),
     "planetoid-i": ("planetoid.method", "PlanetoidI"),
     "planetoid-g": ("planetoid.method", "PlanetoidG"),

@@ -48,7 +48,7 @@ def test_a_misleading_or_random_graph_is_not_smoothed_over(homophily, validate):
     if not validate:
         del data.val_mask
     out, history = trained("planetoid-t", data)
-    assert not history.chosen["use_graph"]
+    assert history.chosen["graph"]["smoothed far"] < 0.3
     peer = LogisticRegression().fit(data.x[data.train_mask], data.y[data.train_mask])
     assert accuracy(out, data) > peer.score(data.x[data.test_mask], data.y[data.test_mask]) - 0.03
 
@@ -96,7 +96,7 @@ def test_layout_of_x_and_direction_of_edges_change_no_bit(device, name):
     data.x, data.edge_index = data.x.double().to_sparse(), data.edge_index[:, source > target]
     model = build_model(name, data)
     fit(model, data, seed=0, steps=20)
-    assert torch.equal(predict(model, planted().to(device)), expected)
+    assert torch.equal(predict(model, data), expected)
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -10,8 +10,7 @@ from torch_geometric.data import Data
 
 from benchmarks.mentions import mention_graph
 from pyg_planetoid import PlanetoidT, build_model, fit, predict
-from pyg_planetoid.data import features, streamed_features
-from pyg_planetoid.planetoid.default import finish
+from pyg_planetoid.data import components, features, streamed_features
 from pyg_planetoid.train import isolation
 from tests.graphs import accuracy, assert_same_state, planted
 from tests.second_device import DEVICE, SecondDevice
@@ -86,10 +85,12 @@ def away(request, monkeypatch):
         ("planetoid-i", {"signal": 0.7}, "classes"),
         ("planetoid-i", {"signal": 0.7}, "encoder"),
         ("planetoid-g", {}, "classes"),
+        ("auto", {}, "classes"),
     ],
 )
 def test_layers_train_on_a_device_while_the_rest_stays(name, graph, labels, away, monkeypatch):
     monkeypatch.setattr(features, "BLOCK_VALUES", 100_000)
+    monkeypatch.setattr(components, "_ROWS", 5000)
     (device, context), data, options = away, mixed(num_nodes=9001, **graph), {}
     truth = data.clone()
     if labels == "no validation":
@@ -99,7 +100,8 @@ def test_layers_train_on_a_device_while_the_rest_stays(name, graph, labels, away
     elif labels == "encoder":
         data.x, options["encoder"] = data.x[:, :60], torch.nn.Linear(60, 16)
     model = build_model(name, data, **options)
-    model(data.x)  # the stand-in cannot hold a lazy layer
+    if labels == "encoder":
+        model(data.x)  # the stand-in cannot hold a lazy layer
     with context as watch:
         fit(model, data, seed=0, steps=30, device=device)
     assert all(value.is_cpu for value in model.state_dict().values())
@@ -126,16 +128,6 @@ def test_a_table_stays_on_the_host_in_a_loop_of_your_own(away):
 def test_other_methods_say_that_they_train_beside_their_data(name, recipe):
     with pytest.raises(ValueError, match=r"use data\.to"):
         fit(build_model(name, planted()), planted(), recipe=recipe, device=DEVICE)
-
-
-def test_a_table_is_mixed_a_few_columns_at_a_time(monkeypatch):
-    data, tables = planted(), []
-    for values in (2**24, 1):
-        monkeypatch.setattr(finish, "_MIXED_VALUES", values)
-        model = PlanetoidT(300, 60, 3, embedding_dim=20)
-        fit(model, data, seed=0, steps=10)
-        tables.append(model.embed())
-    torch.testing.assert_close(*tables)
 
 
 @pytest.mark.parametrize("has_room", [True, False])

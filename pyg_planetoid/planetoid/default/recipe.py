@@ -1,181 +1,176 @@
 """The default recipe, stage by stage. docs/recipe.md gives the reasons."""
 
-from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from pyg_planetoid.data.labels import Labels, check_scores
+from pyg_planetoid.data.components import Components
+from pyg_planetoid.data.labels import check_scores
 from pyg_planetoid.data.task import Task
-from pyg_planetoid.embeddings.skip_gram import skip_gram
-from pyg_planetoid.planetoid.default.capacity import Capacity, capacities, strength_of
-from pyg_planetoid.planetoid.default.finish import Finish, fill_table
-from pyg_planetoid.planetoid.default.lessons import ContextLesson, LabelLesson
-from pyg_planetoid.planetoid.default.referee import Referee, hold_out
-from pyg_planetoid.planetoid.default.settings import Settings, growth
-from pyg_planetoid.planetoid.default.student import Student
-from pyg_planetoid.planetoid.default.targets import Targets
-from pyg_planetoid.planetoid.default.teacher import NO_SMOOTHING, Teacher, usual_smoothing
-from pyg_planetoid.planetoid.default.trainer import Trained, train
+from pyg_planetoid.nn.chunks import in_chunks
+from pyg_planetoid.nn.classifiers import Classifiers
+from pyg_planetoid.nn.layers import Layers
+from pyg_planetoid.planetoid.default.context import ContextStage, fill_table
+from pyg_planetoid.planetoid.default.self_training import self_train
+from pyg_planetoid.planetoid.default.settings import Settings
+from pyg_planetoid.planetoid.default.write import write_classifiers
 from pyg_planetoid.planetoid.model import PlanetoidModel
-from pyg_planetoid.planetoid.planetoid_g import PlanetoidG
-from pyg_planetoid.planetoid.planetoid_t import PlanetoidT
 from pyg_planetoid.planetoid.transductive import TransductiveModel
+from pyg_planetoid.propagation import graph_blend
+from pyg_planetoid.propagation.graph_blend import GraphBlend, Spreader
 from pyg_planetoid.propagation.smoother import GraphSmoother
 from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.sampler.graph import Graph
 from pyg_planetoid.sampler.walker import RandomWalker
+from pyg_planetoid.selection.blend import Blend
+from pyg_planetoid.selection.folds import Folds
+from pyg_planetoid.selection.metrics import score
 
-_CONTEXT_STEPS = 200
-_LEAST_AGREEMENT = 0.05
-# Context suits a nearly linear model best, unless ReLUs gain this much accuracy on labels alone.
-_CROOKED = 0.08
-
-
-def fit_default(model: PlanetoidModel, inputs: Any, task: Task, run: Run, **options: Any) -> None:
-    check_scores(task.num_nodes, model.out_channels, task.device)
-    rates = {layer: layer.dropout for layer in model.linear_layers()}
-    if isinstance(model, PlanetoidG):  # with many labels, dropout only hides parts of its table
-        for layer in rates:
-            layer.dropout /= strength_of(task.train)
-    try:
-        _Recipe(model, inputs, task, run, Settings.of(options)).fit()
-    finally:
-        for layer, rate in rates.items():
-            layer.dropout = rate
+#: The classifiers, and their usual weights.
+USUAL = {"features": 0.1, "embedding": 0.1, "self-training": 0.8}
+LABEL_DECAY = 0.2  # times the weight decay, for a classifier that learns from labels alone
+COMPONENTS, _COMPONENT_VALUES = 64, 2**26  # at most, and at most for all nodes together
+VECTOR_SIZE = 1.5  # the length that the mean vector of the features is given
+TEACHER = 1.0, 3.0  # the weight of pseudo-labels; more for a model that cannot store them
+TRUSTED = 0.6  # the share of smoothing in the blend at which walks from labels count in full
 
 
-class _Recipe:
+class Recipe:
+    """One fit of a Planetoid model.
+
+    Embeddings learn from the graph alone, so all copies of the classifiers share them, and
+    cross-validation costs only more columns in the same products.
+
+    Attributes:
+        folds: The copies, and the labels that judge them.
+        components: The principal components of the features, if they are a matrix.
+        answers: After :meth:`fit`, the model's ``[N, len(folds.classes)]`` logits.
+    """
+
     def __init__(
-        self, model: PlanetoidModel, inputs: Any, task: Task, run: Run, settings: Settings
+        self,
+        model: PlanetoidModel,
+        inputs: Any,
+        task: Task,
+        run: Run,
+        settings: Settings,
+        *,
+        all_folds: bool = False,
     ) -> None:
-        self.model, self.task, self.run, self.settings = model, task, run, settings
+        self._model, self._inputs, self._run, self._settings = model, inputs, run, settings
+        self._nodes = torch.arange(task.num_nodes, device=task.device)
+        filled = getattr(inputs, "filled", None)
+        has_features = torch.ones_like(self._nodes) if filled is None else filled.to(self._nodes)
+        # Where labelled nodes have features, a node without any has nothing to say of its class.
+        self._informed = (has_features >= has_features[task.train.index].median()).float()
+        like_labelled = self._informed[: task.num_targets].nonzero().view(-1)
+        wanted = 1 if settings.context_reads_labels else task.num_nodes if all_folds else None
+        self.folds = Folds.of(task.train, task.val, like_labelled, wanted)
+        check_scores(task.num_nodes, len(self.folds.classes), task.device, 6 * self.folds.copies)
+
         graph = Graph.from_edges(task.edges, undirected=True)
-        self.walker, self.smoother = RandomWalker(graph), GraphSmoother(graph)
-        self.smoother.ranks = run.ranks
-        nodes = torch.arange(task.num_nodes, device=task.device)
-        self.student = Student(model, inputs, nodes, run.ranks, with_table=inputs is None)
-        val = task.val and task.val[~torch.isin(task.val.index, task.train.index)]
-        # With no validation labels, some training labels stand in until the choices are made.
-        self.labels, held_out = (task.train, val) if val else hold_out(task.train)
-        self.referee = Referee(held_out)
-        self.validator = self.referee if val else None
-        self.finish = Finish(self.student, self.smoother, settings)
+        self._walker, self._smoother = RandomWalker(graph), GraphSmoother(graph)
+        self._smoother.ranks = run.ranks
+        self.components = None
+        if filled is not None:
+            rank = min(COMPONENTS, _COMPONENT_VALUES // task.num_nodes)
+            self.components = Components(inputs, self._informed.nonzero().view(-1), rank)
+        self._logits: dict[str, Tensor] = {}
+        self._blend = Blend()
 
-    def fit(self) -> None:
-        model = self.model
-        if isinstance(model, PlanetoidG):
-            self._embed_graph(model)
-        plain, kept = self._learn_labels()
-        teacher = self._weigh_graph()
-        use_graph = teacher.smoothing != NO_SMOOTHING
-
-        if use_graph and not isinstance(model, PlanetoidG):
-            kept = self._learn_context(teacher, plain, kept)
+    def fit(self) -> Tensor:
+        """Trains the model, and returns the logits of ``folds.rows`` for all copies."""
+        model, settings, folds, run = self._model, self._settings, self.folds, self._run
+        uses_graph, maps = settings.use_graph is not False, []
+        context = ContextStage(self._walker, self._informed, folds, settings, run)
+        if isinstance(model, TransductiveModel):
+            if uses_graph and self.components is not None and settings.context_weight:
+                maps.append(self._linear_map(context.learn_projection(model, self._inputs)))
+            embedding = model.table.detach()
+            fill_table(embedding, maps[0][0] if maps else None, self._walker, self._smoother, run)
         else:
-            if isinstance(model, PlanetoidT) and self.settings.use_graph is None:
-                kept = self._learn_neighbours(model, kept)
-            if self.validator is None:
-                kept = self._train_labels(self.task.train, kept.capacity, None)
+            embedding = context.learn_embedder(model, self._inputs, VECTOR_SIZE)
+        if uses_graph and self.components is not None and self.components.axes.numel():
+            maps.append(self._linear_map(self.components.projection()))
 
-        self.student.restore(kept.state)
-        if self.validator:
-            self._embed_for_weak_features(teacher)
-        for step, values in kept.curves.items():
-            self.run.log(step, **values)
-        self.run.history.chosen.update(
-            self.finish.write(self.student, teacher, self.validator),
-            use_graph=use_graph,
-            weight_decay=self.settings.weight_decay * kept.capacity.decay,
-            rectified=kept.capacity.rectified,
-            steps=kept.capacity.steps,
+        classifiers = {}
+        if self.components is not None:
+            classifiers["features"] = self._learn_labels(self._inputs, model.feature_branch)
+        if uses_graph or not classifiers:
+            classifiers["embedding"] = self._learn_labels(embedding, model.embedding_branch)
+        self._logits = {name: part.logits(self._nodes, run) for name, part in classifiers.items()}
+        spreader = Spreader(self._smoother, folds, self._informed) if uses_graph else None
+        if spreader is not None:
+            inputs = [embedding, *[self._inputs] * ("features" in classifiers)]
+            classifiers["self-training"] = self._self_train(inputs + [m[0] for m in maps], spreader)
+
+        blend, parts = self._blend, self._weigh_classifiers()
+        run.history.chosen["weights"] = dict(zip(classifiers, blend.shares.tolist(), strict=True))
+        own = None
+        if isinstance(model, TransductiveModel) and spreader is not None and settings.smooth:
+            own = blend(parts)
+            blend, parts = model.graph.blend, model.graph.fit(own, spreader, final=True)
+            shares = zip(graph_blend.USUAL, blend.shares.tolist(), strict=True)
+            run.history.chosen["graph"] = dict(shares)
+        judged = [part[folds.rows] for part in parts]
+        if settings.calibrate:
+            blend.adapt(judged, folds)
+        write_classifiers(model, classifiers, self._blend, [m[1:] for m in maps])
+        self.answers = blend([part[:, :1] for part in parts])[:, 0]
+        if own is not None:
+            model.get_buffer("node_bias")[:, folds.classes] = self.answers - own[:, 0]
+        return blend(judged)
+
+    def _linear_map(self, weight: Tensor) -> tuple[Tensor, ...]:
+        """Centred vectors of all nodes' features, and the weight and the bias that give them."""
+        vectors = in_chunks(
+            self._model, lambda rows: self._inputs[rows].matmul(weight), self._nodes
+        )
+        sample = vectors[self.folds.rows]
+        mean = sample.mean(dim=0)
+        factor = VECTOR_SIZE / max(float(sample.var(dim=0, correction=0).sum()) ** 0.5, 1e-6)
+        vectors.sub_(mean).mul_(factor)
+        return vectors, weight.mul_(factor), -factor * mean.to(weight.device)
+
+    def _learn_labels(self, x: Any, branch: Layers) -> Classifiers:
+        model, settings = self._model, self._settings
+        widths = [model.hidden_channels] * len(branch)
+        return Classifiers([x], [model.dropout], widths, self.folds).learn_labels(
+            self._run,
+            settings.lr,
+            settings.weight_decay * LABEL_DECAY,
+            2 * settings.batch_size,
+            settings.steps,
+            averaging=settings.averaging,
         )
 
-    def _embed_graph(self, model: TransductiveModel) -> None:
-        """Where features are missing or weak, context trains the table itself."""
-        skip_gram(self.walker, model.table, self.run)
-        self.finish.use_table(model.table.detach())
+    def _self_train(self, inputs: list[Any], spreader: Spreader) -> Classifiers:
+        model, settings, run, folds = self._model, self._settings, self._run, self.folds
+        dropouts = [0.0 if isinstance(x, Tensor) else model.dropout for x in inputs]
+        student, teacher = Classifiers(inputs, dropouts, [], folds), GraphBlend()
 
-    def _embed_for_weak_features(self, teacher: Teacher) -> bool:
-        if not (teacher.distrusts and isinstance(self.model, PlanetoidT)):
-            return False
-        self._embed_graph(self.model)
-        return True
+        def teach(nodes: Tensor) -> Tensor:
+            self._logits["self-training"] = student.logits(self._nodes, run)
+            parts = teacher.fit(self._blend(self._weigh_classifiers()), spreader)
+            if len(held_out := folds.held_out):
+                logits = folds.judged(teacher.blend([part[held_out.index] for part in parts]))
+                answers = folds.answers() if folds.multi_label else folds.answers().argmax(dim=1)
+                run.log(run.history.iterations, val_score=score(logits, answers))
+            return teacher.blend([part[nodes] for part in parts])
 
-    def _learn_labels(self) -> tuple[Trained, Trained]:
-        """Learns from labels alone, more or less closely. Returns the plainest run and the best."""
-        options = capacities(self.task.train, self.student.inputs, self.settings.label_batch_size)
-        tried = [self._train_labels(self.labels, option, self.referee) for option in options]
-        best = tried[self.referee.pick([trained.marks for trained in tried])]
-        self.student.restore(best.state)
-        return tried[0]._replace(state=[]), best
+        trust = 1.0
+        if settings.use_graph is None:
+            teacher.fit(self._blend(self._weigh_classifiers()), spreader)
+            trust = min(float(teacher.blend.shares[graph_blend.SMOOTHED].sum()) / TRUSTED, 1.0)
+        run.history.chosen["trust_in_edges"] = trust
+        weight = settings.teacher_weight
+        weight = TEACHER[not isinstance(model, TransductiveModel)] if weight is None else weight
+        self_train(student, teach, self._walker, self._informed, trust, weight, settings, run)
+        self._logits["self-training"] = student.logits(self._nodes, run)
+        return student
 
-    def _weigh_graph(self) -> Teacher:
-        """Finds out whether, and how far, smoothing helps."""
-        logits, informed = self.student.logits(), self.student.informed
-        has_features, forced = self.student.inputs is not None, self.settings.use_graph
-        usual = usual_smoothing(self.walker.graph, has_features=has_features)
-        agree = not self._neighbours_disagree(logits) if forced is None else forced
-        teacher = Teacher(self.smoother, self.labels, informed, usual if agree else NO_SMOOTHING)
-        errors = 2.0
-        if self.validator and not has_features:  # the best depth then differs much between graphs
-            errors = 0.5
-        elif not self.validator and not agree:  # few labels must be able to speak for the graph
-            errors = 1.3
-        teacher.choose(logits, self.referee, keep_kind=forced is not None, errors=errors)
-        if self.validator is None:
-            # The student will yet improve and a readout will not, so it must win by more.
-            errors = 1.0 if self._embed_for_weak_features(teacher) else 3.0
-            self.finish.rehearse(logits, teacher, self.referee, errors)
-            teacher = Teacher(self.smoother, self.task.train, informed, teacher.smoothing)
-        # Context will sharpen the student, so what was chosen for this one stands only if it
-        # says that the labels, and not the features, hold the answer.
-        if has_features and teacher.smoothing != NO_SMOOTHING and not teacher.distrusts:
-            teacher.smoothing = usual
-        return teacher
-
-    def _neighbours_disagree(self, logits: Tensor) -> bool:
-        """Judges by the correlation of predictions across edges, which needs no labels."""
-        informed = self.student.informed[:, None]
-        centred = (logits - (logits * informed).sum(dim=0) / informed.sum()) * informed
-        across = (centred * self.smoother.from_neighbours(centred)).sum()
-        within = (centred.square() * self.smoother.from_neighbours(informed)).sum()
-        # With no held-out label to overrule it, only clear disagreement counts against the graph.
-        least = _LEAST_AGREEMENT if self.referee.labels else -_LEAST_AGREEMENT
-        return bool(across < least * within)
-
-    def _learn_context(self, teacher: Teacher, plain: Trained, alone: Trained) -> Trained:
-        """Trains on sampled context, and keeps that unless labels alone were clearly better."""
-        student, settings = self.student, self.settings.for_graph(self.model, self.walker.graph)
-        capacity = plain.capacity
-        if (alone.marks - plain.marks).mean() > _CROOKED:
-            capacity = alone.capacity
-        steps = max(round(_CONTEXT_STEPS * growth(self.walker.graph)), capacity.steps)
-        capacity = replace(capacity, decay=capacity.context_decay, steps=steps)
-        size = -(-settings.batch_size // self.run.ranks.size)
-        targets = Targets(student, teacher, self.validator)
-        labelled = LabelLesson(student, self.task.train, capacity.strength, size)
-        lesson = ContextLesson(labelled, self.walker, targets, settings)
-        trained = train(student, lesson, capacity, self.validator, settings, self.run)
-        lost = self.validator and self.validator.beats(alone.marks, trained.marks)
-        return alone if lost else trained
-
-    def _learn_neighbours(self, model: PlanetoidT, alone: Trained) -> Trained:
-        """Where smoothing is of no use, tries the neighbours' vectors as an input of their own."""
-        first = self.student
-        fill_table(model, first, self.smoother.from_neighbours)
-        first.restart()
-        self.student = Student(model, first.inputs, first.nodes, self.run.ranks, with_table=True)
-        trained = self._train_labels(self.labels, alone.capacity, self.referee)
-        if self.referee.beats(trained.marks, alone.marks):
-            self.finish.marks = trained.marks
-            return trained
-        self.student = first
-        return alone
-
-    def _train_labels(self, labels: Labels, capacity: Capacity, referee: Referee | None) -> Trained:
-        lesson = LabelLesson(
-            self.student, labels, capacity.strength, self.settings.label_batch_size
-        )
-        return train(self.student, lesson, capacity, referee, self.settings, self.run)
+    def _weigh_classifiers(self) -> list[Tensor]:
+        parts, rows = list(self._logits.values()), self.folds.rows
+        self._blend.fit([p[rows] for p in parts], [USUAL[n] for n in self._logits], self.folds)
+        return parts

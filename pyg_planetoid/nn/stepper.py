@@ -1,50 +1,58 @@
 """One step of Adam, replayed as a CUDA graph where that is possible."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import Module
 
-from pyg_planetoid.data.streamed_features import StreamedFeatures
-from pyg_planetoid.planetoid.default.row_optimizer import RowAdagrad
-from pyg_planetoid.planetoid.default.student import Student
+from pyg_planetoid.nn.layers import InputLinear
+from pyg_planetoid.nn.row_optimizer import RowAdagrad
+from pyg_planetoid.runtime.run import Run
 
 _BETAS, _MOMENTS = (0.75, 0.99), ("exp_avg", "exp_avg_sq")
-# A user's encoder may be deep or pretrained, so it moves slowly and is not pulled towards 0.
-_ENCODER_RATE = 0.25
 _WARM_UP = 2  # eager steps before capture, which compile kernels and create Adam's state
 
 
+class Trainee(NamedTuple):
+    """A module to train, its learning rate and its weight decay."""
+
+    module: Module
+    lr: float
+    decay: float
+
+
 class Stepper:
-    """Calling it with a batch takes one step on ``loss`` and returns the loss."""
+    """Calling it with a batch takes one step on ``loss`` and returns the loss.
+
+    Args:
+        parts: What to train.
+        loss: The loss of a batch. Its first tensor, the nodes, stays on the graph's device.
+        run: The device of the layers, and the ranks.
+        replays: Whether the loss never waits for a GPU, and so can be captured.
+    """
 
     def __init__(
-        self, student: Student, loss: Callable[..., Tensor], lr: float, decay: float
+        self, parts: Sequence[Trainee], loss: Callable[..., Tensor], run: Run, replays: bool
     ) -> None:
-        self._loss, self._parameters, self._ranks = loss, student.parameters, student.ranks
-        self._device, self._encoder = student.model.device, student.encoder
-        trained = set(student.parameters)
-        has_words = bool(student.model.scaler.scale.any())  # or else every row has a gradient
-        wide = [
-            layer.weight
-            for layer in student.model.linear_layers()
-            if layer.sparse_grad and layer.weight in trained and has_words
-        ]
-        self._dense = [p for p in student.parameters if p not in set(wide)]
-        foreign = set() if student.encoder is None else set(student.encoder.parameters())
-        groups = [
-            {"params": [p for p in self._dense if p not in foreign], "weight_decay": decay},
-            {"params": [p for p in self._dense if p in foreign], "lr": lr * _ENCODER_RATE},
-        ]
-        # Whatever waits for the GPU cannot be captured: sparse gradients, a user's code, and
-        # streamed rows.
-        waits = wide or student.encoder is not None or isinstance(student.inputs, StreamedFeatures)
-        self._replays = student.nodes.is_cuda and not waits
-        self._adam = torch.optim.Adam(groups, lr, _BETAS, fused=True, capturable=self._replays)
-        # A rank sees only its share of a row's batches, and the mean of all ranks has less noise.
-        self._by_rows = [RowAdagrad(weight, lr * self._ranks.size**0.5, decay) for weight in wide]
+        self._parts, self._loss, self._ranks, self._device = parts, loss, run.ranks, run.device
+        self.parameters: list[Tensor] = []
+        self._by_rows, groups = [], []
+        for module, lr, decay in parts:
+            own = [p for p in module.parameters() if p.requires_grad]
+            wide = [
+                m.weight for m in module.modules() if isinstance(m, InputLinear) and m.sparse_grad
+            ]
+            # A rank sees only its share of a row's batches, and the mean of all has less noise.
+            self._by_rows += [RowAdagrad(w, lr * run.ranks.size**0.5, decay) for w in wide]
+            dense = [p for p in own if p not in set(wide)]
+            groups.append({"params": dense, "lr": lr, "weight_decay": decay})
+            self.parameters += own
+        self._dense = [p for group in groups for p in group["params"]]
+        self._replays = replays and run.device.type == "cuda" and not self._by_rows
+        self._adam = torch.optim.Adam(groups, betas=_BETAS, fused=True, capturable=self._replays)
         self._optimizers: list[Any] = [self._adam, *self._by_rows]
         self._taken = 0
         self._graph: torch.cuda.CUDAGraph | None = None
@@ -66,7 +74,8 @@ class Stepper:
         self._ranks.average([*self._dense, *moments])
         for optimizer in self._by_rows:
             optimizer.merge(self._ranks)
-        self._ranks.share_buffers(self._encoder)
+        for part in self._parts:
+            self._ranks.share_buffers(part.module)
 
     def state_dict(self) -> list[Any]:
         return [optimizer.state_dict() for optimizer in self._optimizers]
@@ -76,7 +85,7 @@ class Stepper:
             optimizer.load_state_dict(state)
 
     def _step(self, nodes: Tensor, *others: Tensor) -> Tensor:
-        for parameter in self._parameters:
+        for parameter in self.parameters:
             parameter.grad = None
         loss = self._loss(nodes, *(part.to(self._device) for part in others))
         loss.backward()

@@ -27,6 +27,8 @@ class RowAdagrad:
     def step(self) -> None:
         """Descends the gradient, with weight decay on the rows in use."""
         grad: Any = self._weight.grad
+        if not grad.is_sparse:  # continuous columns, of which every row is in use
+            grad = grad.to_sparse(1)
         if (grad._indices().diff() <= 0).any():  # mostly no row repeats, but torch cannot know
             grad = grad.coalesce()
         rows, slope = grad._indices()[0], grad._values()

@@ -1,0 +1,1 @@
+"""``auto``: a blend of Planetoid and of classifiers on summaries of each neighbourhood."""

@@ -1,0 +1,106 @@
+"""The third stage of the default recipe: a linear classifier that also learns pseudo-labels."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from pyg_planetoid.nn.classifiers import Classifiers
+from pyg_planetoid.nn.loop import batches_of, train
+from pyg_planetoid.nn.stepper import Trainee
+from pyg_planetoid.planetoid.default.settings import Settings
+from pyg_planetoid.runtime.run import Run
+from pyg_planetoid.sampler.walker import RandomWalker
+from pyg_planetoid.selection.metrics import cross_entropies, to_probabilities
+
+STEPS, ROUNDS = 100, 5
+RATE = 2.0  # times the learning rate of the other stages
+WORD_DECAY = 0.3  # times the weight decay, on the features as they are
+HOP_DECAY = 0.8  # of a node's share in its walk's mean, with each step from the start
+OWN = 0.4  # the weight of a labelled node's own prediction, beside its walk's
+SHARPEN = 2.0
+RAMP = 0.6  # the share of training over which the weight of pseudo-labels grows from 0
+
+
+def pseudo_labels(logits: Tensor, multi_label: bool) -> Tensor:
+    """Sharpened probabilities, in which each class keeps its share of the nodes.
+
+    Plain sharpening favours the commonest class, and round by round would leave no other.
+    """
+    probabilities = to_probabilities(logits, multi_label)
+    if multi_label:
+        return probabilities
+    shares, sharp = probabilities.mean(dim=0), probabilities.pow_(SHARPEN).clamp_(min=1e-20)
+    for _ in range(3):
+        sharp /= sharp.sum(dim=-1, keepdim=True)
+        sharp *= shares / sharp.mean(dim=0)
+    return sharp.div_(sharp.sum(dim=-1, keepdim=True))
+
+
+def self_train(
+    student: Classifiers,
+    teach: Callable[[Tensor], Tensor],
+    walker: RandomWalker,
+    informed: Tensor,
+    trust: float,
+    weight: float,
+    settings: Settings,
+    run: Run,
+) -> None:
+    """Trains on labels, on walks from them, and on pseudo-labels that are renewed in each round.
+
+    Args:
+        student: What to train.
+        teach: Gives the best logits so far of some nodes, for all copies.
+        walker: The graph.
+        informed: ``[N]``, 0 for a node of which the student can know nothing.
+        trust: From 0 to 1, how far a walk from a label stays in its class.
+        weight: That of the pseudo-labels.
+        settings: The options.
+        run: The run.
+    """
+    folds, targets, device = student.folds, student.folds.targets, informed.device
+    steps, batches = settings.schedule(len(informed), STEPS)
+    size = -(-settings.batch_size // run.ranks.size)
+    hops = (HOP_DECAY * trust) ** torch.arange(settings.label_walk_length, device=device)
+    pool = informed.nonzero().view(-1)
+
+    def draw(length: int, done: float) -> list[Tensor]:
+        rows = batches_of(len(folds.train), size, length, device)
+        starts = folds.train.index[rows].view(-1)
+        walks = walker.walk(starts, len(hops) - 1, check=False).unflatten(0, (length, -1))
+        others = pool[torch.randint(len(pool), (length, 2 * size * batches), device=device)]
+        taught = targets.new_zeros(1, 1, 1, 1).expand(*others.shape, folds.copies, targets.size(1))
+        if done and weight:
+            taught = pseudo_labels(teach(others.view(-1)), folds.multi_label).view_as(taught)
+        return [
+            torch.cat([walks.flatten(1), others], dim=1),
+            F.normalize(informed[walks] * hops, p=1, dim=2),
+            targets[rows],
+            folds.visible[rows] / rows.size(1),
+            taught,
+            hops.new_full((length,), weight * min(done / RAMP, 1) / others.size(1)),
+        ]
+
+    def loss(
+        nodes: Tensor, shares: Tensor, wanted: Tensor, seen: Tensor, taught: Tensor, pull: Tensor
+    ) -> Tensor:
+        walked, others = student(nodes).split([shares.numel(), len(taught)])
+        walked = walked.unflatten(0, shares.shape)
+        logits = torch.cat([(walked * shares[..., None, None]).sum(dim=1), walked[:, 0], others])
+        wanted = wanted[:, None].expand(-1, folds.copies, -1)
+        errors = cross_entropies(logits, torch.cat([wanted, wanted, taught]), folds.multi_label)
+        weights = torch.cat([seen, OWN * seen, pull.expand(len(taught), folds.copies)])
+        return (errors * weights).sum()
+
+    decay, lr = settings.weight_decay / student.label_strength, settings.lr * RATE
+    parts = [
+        Trainee(layer, lr, decay if isinstance(x, Tensor) else decay * WORD_DECAY)
+        for layer, x in zip(student.to(run.device).first, student.inputs, strict=True)
+    ]
+    options = {"averaging": settings.averaging, "replays": student.replays}
+    train(
+        parts, draw, loss, run, steps=steps, rounds=ROUNDS, description="Self-training", **options
+    )
+    student.eval()

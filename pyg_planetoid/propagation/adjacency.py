@@ -1,0 +1,52 @@
+"""Sums and means over the neighbours of all nodes, or of a few."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from pyg_planetoid.data.features import entries_of
+from pyg_planetoid.propagation.collective import adjacency_of
+from pyg_planetoid.sampler.graph import Graph
+
+
+class Adjacency:
+    """A graph as a matrix. ``rows`` name the nodes to answer for, by default all.
+
+    Args:
+        graph: The edges that lead from each node to its neighbours.
+        unit: The weight that counts as 1, by default that of the mean edge.
+
+    Attributes:
+        degree: ``[N]``, the summed weight of each node's edges.
+    """
+
+    def __init__(self, graph: Graph, unit: float | None = None) -> None:
+        self.graph, self.unit = graph, unit or 1.0
+        if graph.weight is not None and graph.num_edges:
+            self.unit = unit or float(graph.weight.mean(dtype=torch.float64))
+            graph = replace(graph, weight=graph.weight / self.unit)
+        self.matrix = adjacency_of(graph)
+        degree = graph.degree() if graph.weight is None else self.matrix.row_sums()
+        self.degree = degree.to(graph.device, torch.float32)
+
+    def __len__(self) -> int:
+        return self.graph.num_nodes
+
+    def sum(self, x: Tensor, rows: Tensor | None = None) -> Tensor:
+        """The weighted sum of the neighbours' rows of ``[N, D]`` values."""
+        return (self.matrix if rows is None else self.matrix[rows]).matmul(x)
+
+    def mean(self, x: Tensor, rows: Tensor | None = None) -> Tensor:
+        """Their weighted mean, which is 0 for a node with no neighbour."""
+        degree = self.degree if rows is None else self.degree[rows]
+        return self.sum(x, rows).div_(degree[:, None].clamp(min=1e-30))
+
+    def neighbours(self, rows: Tensor) -> Tensor:
+        """The neighbours of ``rows``, with repeats."""
+        return self.graph.col[entries_of(self.graph.rowptr.long(), rows)[1]].long()
+
+    def grown(self, rows: Tensor) -> Tensor:
+        """``rows`` and their neighbours, in ascending order."""
+        found = torch.zeros(len(self), dtype=torch.bool, device=rows.device)
+        return found.index_fill_(0, torch.cat([rows, self.neighbours(rows)]), True).nonzero()[:, 0]

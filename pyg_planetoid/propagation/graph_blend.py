@@ -1,0 +1,185 @@
+"""What the graph adds to a model's predictions: several ways to spread them, blended."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from pyg_planetoid.data.fitted_module import FittedModule
+from pyg_planetoid.data.labels import Labels
+from pyg_planetoid.propagation.harmonic import solve_harmonic
+from pyg_planetoid.propagation.smoother import GraphSmoother, Smoothing, shares_of, votes_of
+from pyg_planetoid.selection.blend import Blend
+from pyg_planetoid.selection.folds import Folds
+from pyg_planetoid.selection.metrics import to_logits, to_probabilities
+
+#: The candidates, and their usual weights.
+USUAL = {
+    "unsmoothed": 0.15,
+    "neighbours' classes": 0.0,
+    "smoothed near": 0.15,
+    "smoothed far": 0.6,
+    "label propagation": 0.05,
+    "harmonic function": 0.05,
+}
+SMOOTHED = slice(2, None)  # those that take like nodes to link
+NEAR, FAR, LABELS_ALONE = Smoothing(0.5, 3), Smoothing(0.15, 10), Smoothing(0.05, 20)
+FLOOR = 0.1  # spread over the classes before a logarithm, so that no candidate rules one out
+_HARMONIC_WORK, _HARMONIC_ITERATIONS = 1e8, (20, 3000)  # multiplications, and the range
+_SWEEPS = 20  # of averaging, which bring a stored harmonic function up to date
+
+
+class Spreader:
+    """Spreads the labels and predictions of all copies of a model over one graph.
+
+    Each result is ``[N, copies, classes + 1]`` votes, as :func:`votes_of` gives them.
+
+    Args:
+        smoother: The graph.
+        folds: The labels.
+        informed: ``[N]``, 0 for a node whose own prediction rests on nothing.
+    """
+
+    def __init__(self, smoother: GraphSmoother, folds: Folds, informed: Tensor) -> None:
+        self.smoother, self.folds, self.informed = smoother, folds, informed
+        self._given = votes_of(folds.targets)[:, None] * folds.visible[..., None]
+        labels = self._given.new_zeros(len(informed), *self._given.shape[1:])
+        labels[folds.train.index] = self._given
+        harmonic = [self._harmonic(folds.seen_by(copy)) for copy in range(folds.copies)]
+        self._of_labels = [self._spread(labels, LABELS_ALONE), torch.stack(harmonic, dim=1)]
+
+    def __call__(self, logits: Tensor) -> list[Tensor]:
+        """Each node's own votes, then those of the four smoothed candidates."""
+        votes = _votes(
+            logits, self.informed, self.folds.train.index, self._given, self.folds.multi_label
+        )
+        return [votes, self._spread(votes, NEAR), self._spread(votes, FAR), *self._of_labels]
+
+    def _spread(self, votes: Tensor, smoothing: Smoothing) -> Tensor:
+        return self.smoother.spread(votes.flatten(1), smoothing).view_as(votes)
+
+    def _harmonic(self, labels: Labels) -> Tensor:
+        graph, values = self.smoother.adjacency.graph, votes_of(labels.one_hot(self._classes))
+        fewest, most = _HARMONIC_ITERATIONS
+        affordable = int(_HARMONIC_WORK / (graph.num_edges + 5 * graph.num_nodes) / values.size(1))
+        limit = min(max(affordable, fewest), most)
+        nodes, found, *_ = solve_harmonic(graph, labels.index, values, 1.0, limit, 1e-4)
+        votes = values.new_zeros(graph.num_nodes, values.size(1))
+        votes[nodes], votes[labels.index] = found.float().clamp_(min=0), values
+        return votes
+
+    @property
+    def _classes(self) -> int:
+        return len(self.folds.classes)
+
+
+class GraphBlend(FittedModule):
+    """From a model's logits, the known labels and the graph, to better logits.
+
+    The candidates are the logits as they are; what the neighbours' classes say of a node's own,
+    also where unlike nodes link; two depths of personalised PageRank; and two forms of label
+    propagation. Held-out labels weigh them.
+
+    Attributes:
+        compatibility: ``[copies, C, C]``, the mean classes around the labels of each class.
+        votes: ``[5, N, C + 1]`` at half precision, from which :meth:`update` starts.
+        unit: The edge weight that counts as 1.
+        all_vote: Whether nodes with no features have a vote too.
+    """
+
+    compatibility: Tensor
+    votes: Tensor
+    unit: Tensor
+    all_vote: Tensor
+    multi_label: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.blend = Blend()
+        self.register_buffer("compatibility", torch.empty(0))
+        self.register_buffer("votes", torch.empty(0, dtype=torch.bfloat16))
+        self.register_buffer("unit", torch.ones((), dtype=torch.float64))
+        self.register_buffer("all_vote", torch.tensor(True))
+        self.register_buffer("multi_label", torch.tensor(False))
+
+    def fit(self, logits: Tensor, spreader: Spreader, *, final: bool = False) -> list[Tensor]:
+        """Weighs the candidates for ``[N, copies, C]`` logits, and returns them for ``blend``."""
+        folds, adjacency = spreader.folds, spreader.smoother.adjacency
+        votes = spreader(logits)
+        self.multi_label.fill_(folds.multi_label)
+        around = adjacency.sum(votes[0].flatten(1)).view_as(votes[0])
+        of_class = folds.targets[:, None] * folds.visible[..., None]
+        seen = shares_of(around[folds.train.index])
+        seen = torch.einsum("lvc,lvk->vck", of_class, seen - seen.mean(dim=0))
+        self.compatibility = seen / (of_class.sum(dim=0)[..., None] + 1)
+        candidates = self._candidates(logits, around, votes[1:])
+        rows = folds.rows
+        self.blend.fit([part[rows] for part in candidates], list(USUAL.values()), folds)
+        if final:
+            units = 1, *[spreader.smoother.root] * 3, 1
+            kept = [(part[:, 0] / unit).bfloat16() for part, unit in zip(votes, units, strict=True)]
+            self.votes = torch.stack(kept)
+            self.all_vote.fill_(spreader.informed.all())
+            self.unit.fill_(adjacency.unit)
+        return candidates
+
+    def update(
+        self,
+        logits: Tensor,
+        informed: Tensor,
+        labels: Labels,
+        smoother: GraphSmoother,
+        rows: Tensor,
+        stored: Tensor,
+    ) -> tuple[Tensor, Tensor]:
+        """The blend for some nodes of a graph that has changed. It costs what their edges hold.
+
+        Args:
+            logits: The model's own for ``rows``, ``[n, C]``.
+            informed: For ``rows``, as in :class:`Spreader`.
+            labels: Positions in ``rows``, and their labels as rows of 0 and 1.
+            smoother: The graph as it is now.
+            rows: The nodes.
+            stored: For each node of the graph, its row in :attr:`votes`, or -1. Those of nodes
+                outside ``rows`` are taken to hold still.
+
+        Returns:
+            The logits, and whether any label reaches each node.
+        """
+        informed = informed.maximum(self.all_vote)
+        adjacency, given = smoother.adjacency, votes_of(labels.y)
+        own, near, far, alone, harmonic = (
+            part[stored].float().mul_(stored[:, None] >= 0) for part in self.votes
+        )
+        votes = _votes(
+            logits[:, None], informed, labels.index, given[:, None], bool(self.multi_label)
+        )[:, 0]
+        known = torch.zeros_like(votes).index_put_((labels.index,), given)
+        for _ in range(_SWEEPS):
+            harmonic[rows] = adjacency.mean(harmonic, rows).index_put_((labels.index,), given)
+        parts = [
+            adjacency.sum(own.index_put_((rows,), votes), rows),
+            smoother.spread(votes, NEAR, rows, near),
+            smoother.spread(votes, FAR, rows, far),
+            smoother.spread(known, LABELS_ALONE, rows, alone),
+            harmonic[rows],
+        ]
+        around, *spread = (part[:, None] for part in parts)
+        blended = self.blend(self._candidates(logits[:, None], around, spread))[:, 0]
+        return blended, parts[-1][:, -1] > 0
+
+    def _candidates(self, logits: Tensor, around: Tensor, votes: Sequence[Tensor]) -> list[Tensor]:
+        compatibility = self.compatibility[: logits.size(1)]
+        linked = torch.einsum("nvk,vck->nvc", shares_of(around), compatibility)
+        floor, multi_label = FLOOR / logits.size(2), bool(self.multi_label)
+        return [logits, linked, *(to_logits(shares_of(v), multi_label, floor) for v in votes)]
+
+
+def _votes(
+    logits: Tensor, informed: Tensor, index: Tensor, given: Tensor, multi_label: bool
+) -> Tensor:
+    """The predictions as votes, with each ``given`` label that has any weight in its place."""
+    votes = votes_of(to_probabilities(logits, multi_label))
+    votes *= informed.clamp(min=1e-6)[:, None, None]
+    votes[index] = torch.where(given[..., -1:] > 0, given * FAR.label_weight, votes[index])
+    return votes
