@@ -24,6 +24,7 @@ from torch_geometric.utils import index_to_mask, k_hop_subgraph
 from benchmarks import datasets
 from benchmarks.harness import report
 from pyg_planetoid import build_model, doubtful_labels, explain, fit, predict, read_graph, suggest
+from pyg_planetoid.labelling.view import View
 from pyg_planetoid.report.page import render_report
 from pyg_planetoid.report.result import Result
 
@@ -219,7 +220,7 @@ def scale(method: str, draws: int, count: int = 1_000_000, classes: int = 8) -> 
         1000 * cpu_seconds(explain, model, data, node)[1] for node in range(0, count, count // 100)
     ]
     row |= {"explain ms": median(times), "slowest ms": max(times)}
-    result = Result(data, method, predict(model, data), history)
+    result = Result(View(data), method, predict(model, data), history)
     page, seconds = cpu_seconds(render_report, result, "generated")
     yield row | {"page s": seconds, "page MB": len(page.encode()) / 1e6}
 

@@ -31,7 +31,7 @@ from .planetoid.planetoid_i import PlanetoidI as PlanetoidI
 from .planetoid.planetoid_t import PlanetoidT as PlanetoidT
 from .propagation.smoother import GraphSmoother as GraphSmoother
 from .propagation.smoother import Smoothing as Smoothing
-from .report.frame import predict_frame as predict_frame
+from .report.answers import predict_frame as predict_frame
 from .report.plots import plot_class_scores as plot_class_scores
 from .report.plots import plot_confusion as plot_confusion
 from .report.plots import plot_embedding as plot_embedding

@@ -4,8 +4,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from torch_geometric.data import Data
-
 from pyg_planetoid import __version__
 from pyg_planetoid.data.fingerprint import digest
 from pyg_planetoid.runtime.checkpoint import remove_checkpoint
@@ -13,9 +11,10 @@ from pyg_planetoid.runtime.checkpoint import remove_checkpoint
 _FOLDER = "checkpoints"
 
 
-def checkpoint_stem(out: Path, graph: Data, *settings: Any) -> Path:
+def checkpoint_stem(out: Path, graph: Any, *settings: Any) -> Path:
     """How the folders of one command's fits begin. Another command neither reads nor harms them."""
-    parts = (part for item in sorted(graph.items(), key=lambda item: item[0]) for part in item)
+    items = [(str(store._key), *item) for store in graph.stores for item in store.items()]
+    parts = (part for item in sorted(items, key=lambda item: item[:2]) for part in item)
     return out / _FOLDER / f"fit-{digest(__version__, *settings, *parts)[:16]}"
 
 

@@ -4,21 +4,21 @@ from pathlib import Path
 from statistics import mean, median, pstdev
 from typing import Any
 
-from torch_geometric.data import Data
 from tqdm.auto import tqdm
 
 from pyg_planetoid.cli.console import Console
 from pyg_planetoid.cli.outputs import check_outputs
 from pyg_planetoid.cli.source import open_device, open_graph, tensors_on
 from pyg_planetoid.cli.trials import (
-    deal_folds,
     fit_method,
+    held_back,
     obstacle,
-    split_labels,
+    quarters,
     too_few_note,
 )
 from pyg_planetoid.data.labels import Labels
 from pyg_planetoid.io.spreadsheet import write_csv
+from pyg_planetoid.labelling.view import View
 from pyg_planetoid.runtime.paths import replacing
 from pyg_planetoid.selection.scores import ENOUGH_LABELS, Scores, rarer_class, score_predictions
 from pyg_planetoid.train.method import METHODS
@@ -44,18 +44,18 @@ def compare(
 ) -> dict[str, Any]:
     check_outputs([out] if out else [], source)
     target = open_device(device)
-    data = open_graph(console, **source)
-    hidden = _held_out(data, seed, seeds)
-    for problem in filter(None, (obstacle(name, data) for name in models)):
+    view = View(data := open_graph(console, **source))
+    hidden = _held_out(view, seed, seeds)
+    for problem in filter(None, (obstacle(name, view) for name in models)):
         raise ValueError(problem)
-    names = list(dict.fromkeys(models)) or [name for name in METHODS if not obstacle(name, data)]
+    names = list(dict.fromkeys(models)) or [name for name in METHODS if not obstacle(name, view)]
 
     num_classes = len(data.class_names)
-    rare = rarer_class(split_labels(data)[0].y) if num_classes == 2 and data.y.dim() == 1 else None
+    rare = rarer_class(view.known.y) if num_classes == 2 and not view.multi_label else None
     graph, rows = tensors_on(data, target), []
     for name in tqdm(names, "Methods", disable=None, leave=False):
         try:
-            rows.append(_score(name, graph, num_classes, seed, hidden, rare))
+            rows.append(_score(name, graph, seed, hidden, rare))
         except ValueError as error:
             if models:
                 raise
@@ -63,15 +63,15 @@ def compare(
     if not rows:
         raise ValueError("no method could run on this graph")
     keys = [key for key in _TITLES if key in rows[0]]
-    rows.sort(key=lambda row: -row[keys[0]])
+    rows.sort(key=lambda row: (row["model"] != "auto", -row[keys[0]]))
     majority = _majority(hidden, num_classes, rare)
 
     tested = len({node for labels in hidden for node in labels.index.tolist()})
     console.say(f"Mean and standard deviation of {seeds} seed(s), on {tested:,} held-out labels:")
-    titles = _TITLES | ({"accuracy": "micro-F1"} if data.y.dim() == 2 else {})
+    titles = _TITLES | ({"accuracy": "micro-F1"} if view.multi_label else {})
     heading = ["model", *map(titles.__getitem__, keys), "seconds"]
     console.table([heading, *map(_cells, [*rows, majority])])
-    if "auc" in keys:
+    if rare is not None and "auc" in keys:
         console.say(
             f"Average precision and recall are of the rarer class, {data.class_names[rare]!r}."
         )
@@ -83,23 +83,25 @@ def compare(
     return {"seeds": seeds, "held_out_labels": tested, "results": rows, "majority": majority}
 
 
-def _held_out(data: Data, seed: int, seeds: int) -> list[Labels]:
+def _held_out(view: View, seed: int, seeds: int) -> list[Labels]:
     """For each seed, the test labels of the graph's own split, or the next quarter."""
-    known, test = split_labels(data)
+    test = held_back(view)
+    if view.only_class is not None:
+        raise ValueError("the known labels are all of one class, so no method can be scored")
     if test:
         return [test] * seeds
-    dealt = [fold for again in range(seeds) for fold in deal_folds(known, seed + again)]
+    dealt = [fold for again in range(seeds) for fold in quarters(view.known, seed + again)]
     if not dealt:
         raise ValueError("no label can be held out, since no class has two")
     return dealt[:seeds]
 
 
 def _score(
-    name: str, graph: Data, num_classes: int, seed: int, hidden: list[Labels], rare: int | None
+    name: str, graph: Any, seed: int, hidden: list[Labels], rare: int | None
 ) -> dict[str, Any]:
     runs, seconds = [], []
     for run, labels in enumerate(hidden):
-        fitted = fit_method(name, graph, num_classes, seed + run, hidden=labels)
+        fitted = fit_method(name, graph, seed + run, hidden=labels)
         runs.append(score_predictions(fitted.probabilities[labels.index], labels.y, rare))
         seconds.append(fitted.seconds)
     return _row(name, runs) | {"seconds": median(seconds)}  # The first run may compile kernels.

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from pyg_planetoid.cli.console import Console
 from pyg_planetoid.cli.outputs import check_outputs
+from pyg_planetoid.cli.predict import open_for
 from pyg_planetoid.cli.source import open_device, open_graph, open_model, tensors_on
 from pyg_planetoid.io.spreadsheet import write_csv
 from pyg_planetoid.labelling.explain import Explainer
@@ -28,6 +30,7 @@ def suggest(
     model: Path | None,
     k: int,
     find: str | None,
+    kind: str | None,
     seed: int,
     out: Path | None,
     device: str,
@@ -39,7 +42,7 @@ def suggest(
         raise ValueError(f"{out} may hold labels, which would be lost; choose another --out")
     if find is not None and model is None:
         raise ValueError("--find needs a model: run train first, and give its folder with --model")
-    view, probabilities, _ = _open(console, model, device, source)
+    view, probabilities, _ = _open(console, model, device, source, kind)
     nodes = pick(view, Likeness(view), probabilities, k, find=find, seed=seed)
     if not len(nodes):
         raise ValueError("every node has a label")
@@ -62,7 +65,7 @@ def explain(
     view, probabilities, method = _open(console, model, device, source)
     assert probabilities is not None
     rows = np.array([view.node_number(node) for node in nodes])
-    if not len(view.known):
+    if not len(view.known) and view.task.has_edges:
         console.note("no known label can be named, since none was given; add --labels FILE")
     found = {}
     for why in Explainer(view, probabilities, method)(rows, top):
@@ -80,15 +83,25 @@ def explain(
 
 
 def _open(
-    console: Console, path: Path | None, device: str, source: dict[str, Any]
+    console: Console,
+    path: Path | None,
+    device: str,
+    source: dict[str, Any],
+    kind: str | None = None,
 ) -> tuple[View, Tensor | None, str | None]:
     """The graph, and with a model its probabilities and its method's name."""
     target = open_device(device)
-    model = None if path is None else open_model(path, target)
-    data = open_graph(console, needs_labels=False, model=model, **source)
-    if model is None:
-        return View(data), None, None
-    return View(data, model=model), predict(model, tensors_on(data, target)).cpu(), name_of(model)
+    if path is not None:
+        model = open_model(path, target)
+        data = open_for(console, model, source, cells=True)
+        probabilities = predict(model, tensors_on(data, target)).cpu()
+        return View(data, model=model), probabilities, name_of(model)
+    data = open_graph(console, needs_labels=False, cells=True, **source)
+    if kind is not None:
+        if kind not in (kinds := getattr(data, "node_types", [])):
+            raise ValueError(f"--type {kind} is none of the graph's types of node, {kinds}")
+        data[kind].y = data[kind].get("y", torch.full((data[kind].num_nodes,), -1))
+    return View(data), None, None
 
 
 def _guesses(view: View, probabilities: Tensor, find: str | None) -> dict[str, Any]:

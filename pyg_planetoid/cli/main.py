@@ -47,16 +47,15 @@ def _out(default: str | None, help: str, **kinds: Any) -> Any:
     "--model",
     type=_METHOD,
     metavar="NAME",
-    help=f"One of {', '.join(METHODS)}. By default planetoid-t with features and planetoid-g "
-    "without. Choose planetoid-i to label new nodes later.",
+    help=f"One of {', '.join(METHODS)}. By default auto.",
 )
 @click.option("--recipe", type=click.Choice(RECIPES), default="default", help="How to train.")
 @click.option(
     "--folds",
     type=click.IntRange(0, 4),
     metavar="N",
-    default=1,
-    help="How many quarters of the labels to hold out in turn for the estimate, at one fit each.",
+    help="Estimate by holding out N quarters of the labels in turn, at one more fit each. By "
+    "default auto and Planetoid cross-validate within their fit, and the others hold out one.",
 )
 @options.seed
 @_out("run", "Output folder.", file_okay=False)
@@ -71,8 +70,8 @@ def _out(default: str | None, help: str, **kinds: Any) -> Any:
 def train(**arguments: Any) -> None:
     """Labels every node, and writes predictions.csv, model.safetensors and report.html.
 
-    It estimates the accuracy on labels that it holds out, and then trains on all of them. If it is
-    interrupted, the same command goes on from where it was.
+    It trains on all labels, and estimates the accuracy by cross-validation. Labels of one class
+    alone give a ranking. If it is interrupted, the same command goes on from where it was.
 
     \b
     Examples:
@@ -83,19 +82,19 @@ def train(**arguments: Any) -> None:
     run("train", "train", arguments)
 
 
-@main.command(short_help="Label new nodes from their features, with a saved model.")
+@main.command(short_help="Label new nodes with a saved model, and no training.")
 @click.option("--model", type=options.SAVED, required=True, help="Saved model, or a run's folder.")
-@click.option("--features", type=options.FILE, required=True, help="Table of the new nodes.")
-@options.encoding
+@options.graph
 @_out("new-predictions.csv", "CSV file to write.")
 @options.common
 def predict(**arguments: Any) -> None:
-    """Labels new nodes from their features alone. Columns are matched by name.
+    """Labels a graph that has grown, or new nodes from their features alone.
 
     \b
-    The model must be inductive:
-      pyg-planetoid train --edges edges.csv --labels labels.csv --features people.csv \\
-          --model planetoid-i --out run
+    Give the whole graph, old and new, with the options that train was given:
+      pyg-planetoid predict --model run --edges edges.csv --edges new-edges.csv \\
+          --features people.csv --features newcomers.csv --labels labels.csv
+    A model from train --model planetoid-i needs no edges:
       pyg-planetoid predict --model run --features newcomers.csv --out labelled.csv
     """
     run("predict", "predict", arguments)
@@ -108,6 +107,7 @@ def predict(**arguments: Any) -> None:
 )
 @click.option("-k", type=click.IntRange(1), metavar="N", default=20, help="How many nodes.")
 @click.option("--find", metavar="CLASS", help="Choose likely members of this class instead.")
+@click.option("--type", "kind", metavar="TYPE", help="The type of node, while none has labels.")
 @options.seed
 @_out(
     None, "CSV file to write. By default to-label-1.csv, or the next free number.", dir_okay=False

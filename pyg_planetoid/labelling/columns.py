@@ -110,24 +110,6 @@ class Columns:
         sizes = len(self.numbers) + np.diff(words.indptr)
         return columns.astype(np.int32), values.astype(np.float32), sizes.astype(np.int32)
 
-    def describe(self, nodes: np.ndarray, count: int) -> list[dict[str, str]]:
-        """:meth:`first_entries` as each node's cells, by the name of the table's column."""
-        described = []
-        for row in zip(
-            *(part.tolist() for part in self.first_entries(nodes, count)[:2]), strict=True
-        ):
-            cells: dict[str, list[str]] = {}
-            for column, value in zip(*row, strict=True):
-                if column >= 0:
-                    title, word = self.title(column)
-                    cells.setdefault(title, []).append(word or show_number(value))
-            described.append({title: " ".join(texts) for title, texts in cells.items()})
-        return described
-
-
-def show_number(value: float) -> str:
-    return "missing" if value != value else f"{value:.0f}" if abs(value) >= 1e5 else f"{value:.5g}"
-
 
 def some_of(count: int, size: int) -> np.ndarray:
     """At most ``size`` of ``range(count)``, ascending, and the same in every call."""

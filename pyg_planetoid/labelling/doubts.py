@@ -14,6 +14,7 @@ from pyg_planetoid.labelling.likeness import Likeness, kernel_between, ridge
 from pyg_planetoid.labelling.nearby import find_nearby
 from pyg_planetoid.labelling.view import View
 from pyg_planetoid.runtime.run import History
+from pyg_planetoid.selection.estimate import HeldOut
 from pyg_planetoid.train.api import predict
 
 #: The share of labels that is taken to be wrong before any is looked at.
@@ -75,14 +76,11 @@ def doubtful_labels(
         >>> int(doubtful_labels(model, data).nodes[0])
         16
     """
-    view, held_out = View(data, split, model), getattr(history, "held_out", None)
-    unseen = held_out and (held_out.labels.index.cpu(), held_out.probabilities.cpu())
+    view, unseen = View(data, split, model), history.held_out if history else None
     return judge(view, Likeness(view), predict(model, data, split=split).cpu(), unseen)
 
 
-def judge(
-    view: View, likeness: Likeness, probabilities: Tensor, unseen: tuple[Tensor, Tensor] | None
-) -> Doubts:
+def judge(view: View, likeness: Likeness, probabilities: Tensor, unseen: HeldOut | None) -> Doubts:
     """:func:`doubtful_labels`, from all probabilities and from those of some held-out nodes."""
     y = view.known.one_hot(check_classes(view.known, probabilities.size(1)))
     has_class = y.any(dim=1)
@@ -98,8 +96,11 @@ def judge(
     blind = jury.weigh(_left_out(z, y, trust.clamp(min=0.05) ** 2))
     blind += jury.weigh(_votes_nearby(view, nodes, y))
     if unseen is not None:
-        held = torch.isin(unseen[0], nodes)
-        rows, said = torch.searchsorted(nodes, unseen[0][held]), unseen[1][held].clamp(min=1e-4)
+        held = torch.isin(unseen.labels.index, nodes)
+        rows, said = (
+            torch.searchsorted(nodes, unseen.labels.index[held]),
+            unseen.probabilities[held].clamp(min=1e-4),
+        )
         blind += jury.weigh(torch.zeros_like(y).index_copy(0, rows, said.log() - jury.prior.log()))
     if not jury.convinced(jury.weigh(blind)):
         return _no_judgement("the other labels foretell a label no better than chance")

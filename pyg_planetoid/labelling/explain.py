@@ -13,7 +13,6 @@ from torch_geometric.data import Data, HeteroData
 
 from pyg_planetoid.data.fingerprint import digest
 from pyg_planetoid.data.numbers import check_count
-from pyg_planetoid.labelling.columns import show_number
 from pyg_planetoid.labelling.surrogate import LINKS, Surrogate
 from pyg_planetoid.labelling.view import View
 from pyg_planetoid.train.api import predict
@@ -184,7 +183,8 @@ class Explainer:
             text = name if is_own else f"{name}, in nodes nearby"
         elif is_own:
             level = "low" if rank < 0.33 else "usual" if rank < 0.66 else "high"
-            text = f"{name} = {show_number(value)} ({level})"
+            number = f"{value:.0f}" if abs(value) >= 1e5 else f"{value:.5g}"
+            text = f"{name} = {number.replace('nan', 'missing')} ({level})"
         else:
             text = f"{name} is {'above' if rank >= 0.5 else 'below'} the usual nearby"
         return FeatureEvidence(None if column == LINKS else column, name, is_own, weight, text)

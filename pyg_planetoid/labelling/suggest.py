@@ -101,7 +101,7 @@ def pick(
     weight = torch.ones(view.num_targets)
     if has_classes:
         guess = _quick_guess(view, likeness) if probabilities is None else probabilities
-        weight = _uncertainty(guess, view.known.multi_label) ** UNCERTAINTY_POWER + 1e-4
+        weight = _uncertainty(guess, view.multi_label) ** UNCERTAINTY_POWER + 1e-4
     while len(picker.picks) < k:
         picker.inform(weight, min(k - len(picker.picks), ROUND))
     return picker.picks
@@ -118,7 +118,7 @@ def _quick_guess(view: View, likeness: Likeness) -> Tensor:
     """A ridge classifier, which stands in where there are labels and no model."""
     y = view.known.one_hot(view.known.num_classes)
     fitted = likeness.around @ ridge(likeness.around[view.known.index], y, 0.5) + y.mean(dim=0)
-    return fitted.clamp(0, 1) if view.known.multi_label else (8 * fitted).softmax(dim=1)
+    return fitted.clamp(0, 1) if view.multi_label else (8 * fitted).softmax(dim=1)
 
 
 class _Picker:

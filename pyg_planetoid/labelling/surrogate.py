@@ -116,7 +116,7 @@ class Surrogate:
         nodes = nodes if 10 * len(nodes) >= view.num_targets else np.arange(view.num_targets)
         nodes = nodes[some_of(len(nodes), SAMPLE)]
         chances = probabilities[torch.from_numpy(nodes)].float().clamp(1e-4, 1 - 1e-4)
-        if view.known.multi_label or count == 1:
+        if view.multi_label or count == 1:
             targets = chances.logit().numpy()
         else:
             targets = (chances.log() - chances.log().mean(dim=1, keepdim=True)).numpy()
@@ -129,7 +129,7 @@ class Surrogate:
         top, classes = (part.numpy() for part in chances.topk(min(2, self._num_classes)))
         best, rival = classes[:, 0], classes[:, -1]
         rivalry = (top[:, -1] / (1 - top[:, 0]).clip(1e-6)).clip(0, 1)
-        rivalry *= not self._view.known.multi_label and self._num_classes > 1
+        rivalry *= not self._view.multi_label and self._num_classes > 1
 
         def effect(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
             if self._weights is None:

@@ -22,6 +22,7 @@ from pyg_planetoid.sampler.graph import Graph
 
 #: What the other class is called where all labels are of one.
 THE_REST = "the rest"
+_CELL = 300  # characters that are shown
 
 
 class View:
@@ -35,6 +36,8 @@ class View:
     Attributes:
         num_targets: How many nodes there are to label. Only a typed graph has others.
         known: Their training and validation labels. There may be none.
+        classes: The names of the classes, as far as they have any.
+        multi_label: Whether a node may have several classes.
     """
 
     def __init__(self, data: Data | HeteroData, split: int = 0, model: Any = None) -> None:
@@ -54,8 +57,9 @@ class View:
                 f"it is not clear which of the types {kinds} is to be labelled; name it with "
                 "--type, or in Python give it a 'y' of -1"
             )
-        self._classes = getattr(model, "class_names", None) or self.task.class_names or []
+        self.classes = getattr(model, "class_names", None) or self.task.class_names or []
         self.known = self.labels_under("train_mask", "val_mask")
+        self.multi_label = self.known.multi_label or bool(getattr(model, "multi_label", False))
 
     def labels_under(self, *masks: str) -> Labels:
         """The known labels under any of some masks."""
@@ -67,7 +71,7 @@ class View:
             return Labels(*torch.zeros(2, 0, dtype=torch.long))
         index, first = np.unique(torch.cat([part.index.cpu() for part in found]), return_index=True)
         labels = Labels(torch.from_numpy(index), torch.cat([part.y.cpu() for part in found])[first])
-        return match_classes(labels, self.task.class_names, self._classes)
+        return match_classes(labels, self.task.class_names, self.classes)
 
     @cached_property
     def graph(self) -> Graph:
@@ -89,6 +93,12 @@ class View:
         """The features of the nodes to label, if they are a matrix."""
         x = self.target.get("x")
         return Columns(x, self.target.get("feature_encoding")) if self.target.width else None
+
+    @cached_property
+    def only_class(self) -> int | None:
+        """The class of all known labels, if they have but one."""
+        classes = [] if self.multi_label else self.known.y.unique().tolist()
+        return classes[0] if len(classes) == 1 else None
 
     @cached_property
     def is_known(self) -> Tensor:
@@ -134,13 +144,23 @@ class View:
         order = np.argsort(np.where(found < 0, 2, ~known), axis=1, kind="stable")
         return np.take_along_axis(found, order[:, :count], axis=1)
 
+    def cells(self, nodes: np.ndarray) -> tuple[list[str], list[list[str]]] | None:
+        """The feature table's titles and its columns for ``nodes``, if it is kept and narrow."""
+        table = self.target.get("feature_cells")
+        if table is None or len(table.titles) > NARROW:
+            return None
+        columns = table.take(nodes)
+        return table.titles, [
+            [c[:_CELL] + "…" * (len(c) > _CELL) for c in cells] for cells in columns
+        ]
+
     def hints(self, nodes: np.ndarray) -> list[str]:
         """A line on each node to know it by: its own columns, and whom it is linked to."""
-        encoding = self.target.get("feature_encoding")
-        has_titles = encoding is not None and len(encoding["columns"]) <= NARROW
-        cells = (
-            self.columns.describe(nodes, 12) if self.columns and has_titles else [{}] * len(nodes)
-        )
+        titles, columns = self.cells(nodes) or ([], [])
+        cells = [
+            {t: c[row] for t, c in zip(titles, columns, strict=True) if c[row]}
+            for row in range(len(nodes))
+        ]
         lines = []
         for own, node, others in zip(cells, nodes, self.neighbours(nodes, 3).tolist(), strict=True):
             names = self.names([other for other in others if other >= 0])
@@ -160,7 +180,7 @@ class View:
         return name if kind is self.target else f"{kind.name} {name}"
 
     def class_names(self, count: int) -> list[str]:
-        names = list(map(str, self._classes))
+        names = list(map(str, self.classes))
         if (len(names), count) == (1, 2):
             return [*names, THE_REST]
         return [*names[:count], *map(str, range(len(names), count))]

@@ -20,8 +20,7 @@ SUGGESTED, MOST_DOUBTS = 20, 50
 def render_report(result: Result, title: str) -> str:
     """The page. Names reach it escaped or as JSON, so they stay text."""
     view, scores = result.view, result.scores
-    sought = int(view.known.y[0]) if result.is_ranking else None
-    suggested = pick(view, result.likeness, result.probabilities, SUGGESTED, find=sought)
+    suggested = pick(view, result.likeness, result.probabilities, SUGGESTED, find=view.only_class)
     class_rows = tables.class_rows(result)
     doubts = tables.doubt_rows(result, result.doubts, MOST_DOUBTS)
     listed = [*suggested.tolist(), *(row["node"] for row in doubts)]

@@ -120,11 +120,17 @@ def _evidence(
         "value": parts.value.astype(np.float32),
         "titles": [[LINKS, "number of links", None]],
     }
-    if view.columns is not None:
+    used = parts.column
+    if cells := view.cells(nodes):
+        found["cells"] = list(zip(*cells, strict=True))
+    elif view.columns is not None:
         entries, values, sizes = view.columns.first_entries(nodes, _ENTRIES)
-        used = np.unique(np.append(entries, parts.column))
-        found["titles"] += [[c, *view.columns.title(c)] for c in used[used >= 0].tolist()]
         found |= {"entries": entries, "values": values, "sizes": sizes}
+        used = np.append(used, entries)
+    if view.columns is not None:
+        found["titles"] += [
+            [c, *view.columns.title(c)] for c in np.unique(used[used >= 0]).tolist()
+        ]
     return found
 
 

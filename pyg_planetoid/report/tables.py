@@ -27,7 +27,7 @@ def class_rows(result: Result) -> list[dict[str, Any]]:
         chances = result.probabilities[:, c].masked_fill(is_known, -1)
         values, nodes = chances.topk(min(most, int((~is_known).sum())))
         row = {"class": c, "known": int(known[c]), "predicted": int(predicted[c])}
-        row["is_thin"] = row["known"] < FEW_KNOWN and not (result.is_ranking and not row["known"])
+        row["is_thin"] = row["known"] < FEW_KNOWN and result.view.only_class in (None, c)
         rows.append(row | {"likeliest": list(zip(nodes.tolist(), values.tolist(), strict=True))})
     return rows
 

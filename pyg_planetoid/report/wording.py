@@ -24,7 +24,7 @@ CURVES = {
 }
 _SETTINGS = {
     "weights": "What carried the result",
-    "graph": "What the last step over the graph drew on",
+    "graph": "How the graph was used in the last step",
     "trust_in_edges": "Trust that linked nodes share a class, from 0 to 1",
     "alpha": "Share of a node's belief that comes from its neighbours",
     "l2": "Penalty on large weights",
@@ -33,15 +33,36 @@ _SETTINGS = {
     "summary_weight": "Weight of the neighbours' labels beside the features",
     "num_rounds": "Rounds of relabelling",
     "num_confident": "Predictions that were trained on as if known",
+    "from_priors": "Learnt which classes link from its predictions too",
+    "balance": "Kept the sizes of the classes in balance",
+    "strength": "Weight of the edges beside a node's own features",
     "step": "Training step that was kept",
     "iteration": "Training step that was kept",
 }
-_PARTS: dict[str, str] = {}
+_PARTS = {
+    "planetoid": "Planetoid",
+    "extra trees": "random trees on the neighbourhood",
+    "boosted trees": "boosted trees on the neighbourhood",
+    "perceptron": "a neural network on the neighbourhood",
+    "linear": "a linear model of the neighbourhood",
+    "gnn": "a graph neural network",
+    "features": "the features alone",
+    "embedding": "the embedding",
+    "self-training": "training on its own predictions",
+    "unsmoothed": "a node's own prediction",
+    "smoothed near": "predictions nearby",
+    "smoothed far": "predictions further off",
+    "label propagation": "known labels nearby",
+    "harmonic function": "known labels at any distance",
+}
 
 
 def settings_in_words(chosen: dict[str, Any]) -> list[tuple[str, str]]:
     """What a fit settled for itself, as pairs of what and how much."""
-    return [(_SETTINGS.get(key, _plain(key).capitalize()), _value(v)) for key, v in chosen.items()]
+    own = {key: value for key, value in chosen.items() if key not in ("planetoid", "val_score")}
+    pairs = [(_SETTINGS.get(key, _plain(key).capitalize()), _value(v)) for key, v in own.items()]
+    inner = settings_in_words(chosen["planetoid"]) if "planetoid" in chosen else []
+    return pairs + [(f"In Planetoid, {what[0].lower()}{what[1:]}", value) for what, value in inner]
 
 
 def shares_in_words(shares: dict[str, float]) -> str:

@@ -17,9 +17,10 @@ def decide(probabilities: Tensor, multi_label: bool) -> Tensor:
     return top | (probabilities > 0.5) if multi_label else top
 
 
-def micro_f1(given: Tensor, y: Tensor) -> Tensor:
+def micro_f1(given: Tensor, y: Tensor, weights: Tensor | float = 1.0) -> Tensor:
     """Micro-F1 of ``[L, C]`` decisions against ``[L, C]`` truths. With one a row it is accuracy."""
-    return 2 * (given * y).sum() / (given.sum() + y.sum()).clamp(min=1e-9)
+    hits, both = (given * y).sum(dim=-1), given.sum(dim=-1) + y.sum(dim=-1)
+    return 2 * (weights * hits).sum() / (weights * both).sum().clamp(min=1e-9)
 
 
 @dataclass(frozen=True)
@@ -92,48 +93,52 @@ class Scores:
         }
 
 
-def score_predictions(probabilities: Tensor, y: Tensor, rare: int | None = None) -> Scores:
+def score_predictions(
+    probabilities: Tensor, y: Tensor, rare: int | None = None, *, weights: Tensor | None = None
+) -> Scores:
     """Scores ``[L, C]`` probabilities against ``[L]`` classes or ``[L, C]`` of 0 and 1.
 
     Of two classes, ``rare`` is the one to find: by default the rarer in ``y``, or else class 1.
+    ``weights`` of the ``L`` labels change the shares, and leave the counts.
     """
     probabilities, y = probabilities.detach().cpu(), y.cpu().long()
     if probabilities.dim() != 2 or len(y) != len(probabilities) or not len(y) or y.min() < 0:
         raise ValueError("'y' must hold a known label for each row of 'probabilities'")
     multi_label = y.dim() == 2
+    weights = torch.ones(len(y)).double() if weights is None else weights.cpu().double()
     given = decide(probabilities, multi_label)
     size, confusion, ranking = given.size(1), None, None
     if not multi_label:
         cells = y * size + probabilities.argmax(dim=1)
         confusion = cells.bincount(minlength=size * size).view(size, size).tolist()
         if size == 2 and y.min() < y.max():
-            rare = rarer_class(y) if rare is None else rare
-            ranking = _ranking(probabilities[:, rare], y == rare, rare)
+            rare = rarer_class(y, weights) if rare is None else rare
+            ranking = _ranking(probabilities[:, rare], y == rare, weights, rare)
         y = torch.nn.functional.one_hot(y, size)
-    truth = y.double()
-    hits, predicted, support = (given * truth).sum(0), given.sum(0), y.sum(0)
-    f1 = 2 * hits / (predicted + support).clamp(min=1)
-    accuracy = float(micro_f1(given, truth))
-    commonest = decide(truth.mean(dim=0, keepdim=True), multi_label).expand_as(given)
+    truth, weighted = y.double(), weights[:, None] * given
+    hits, predicted, actual = (weighted * truth).sum(dim=0), weighted.sum(dim=0), weights @ truth
+    f1 = 2 * hits / (predicted + actual).clamp(min=1e-12)
+    accuracy = float(micro_f1(given, truth, weights))
+    commonest = decide(actual[None] / weights.sum(), multi_label).expand_as(given)
     return Scores(
         count=len(y),
         accuracy=accuracy,
         interval=wilson(accuracy, len(y)),
-        majority=float(micro_f1(commonest, truth)),
-        macro_f1=float(f1[predicted + support > 0].mean()),
-        precision=(hits / predicted.clamp(min=1)).tolist(),
-        recall=(hits / support.clamp(min=1)).tolist(),
+        majority=float(micro_f1(commonest, truth, weights)),
+        macro_f1=float(f1[predicted + actual > 0].mean()),
+        precision=(hits / predicted.clamp(min=1e-12)).tolist(),
+        recall=(hits / actual.clamp(min=1e-12)).tolist(),
         f1=f1.tolist(),
-        support=support.tolist(),
-        said=predicted.tolist(),
+        support=y.sum(dim=0).tolist(),
+        said=given.sum(dim=0).tolist(),
         confusion=confusion,
         ranking=ranking,
     )
 
 
-def rarer_class(y: Tensor) -> int:
+def rarer_class(y: Tensor, weights: Tensor | float = 1.0) -> int:
     """The rarer of the classes 0 and 1 in ``y``; 1 if they are equally common."""
-    return int(2 * y.sum() <= len(y))
+    return int(((2 * y - 1) * weights).sum() <= 1e-6)
 
 
 def wilson(share: float, count: float, z: float = 1.959964) -> tuple[float, float]:
@@ -144,20 +149,21 @@ def wilson(share: float, count: float, z: float = 1.959964) -> tuple[float, floa
     return max((centre - spread) / scale, 0.0), min((centre + spread) / scale, 1.0)
 
 
-def _ranking(probability: Tensor, is_rare: Tensor, rare: int) -> Ranking:
+def _ranking(probability: Tensor, is_rare: Tensor, weights: Tensor, rare: int) -> Ranking:
     ranked, order = probability.sort(descending=True)
     thresholds, ties = ranked.unique_consecutive(return_counts=True)
-    taken = ties.cumsum(dim=0)
-    found = is_rare[order].double().cumsum(dim=0)[taken - 1]
-    members, others, zero = float(found[-1]), float(len(order) - found[-1]), found.new_zeros(1)
-    precision, recall, alarms = found / taken, found / members, (taken - found) / others
+    ends = ties.cumsum(dim=0) - 1
+    taken, found = (part[order].cumsum(dim=0)[ends] for part in (weights, weights * is_rare))
+    alarms, zero = (weights * ~is_rare)[order].cumsum(dim=0)[ends], found.new_zeros(1)
+    precision, recall = found / taken.clamp(min=1e-12), found / found[-1].clamp(min=1e-12)
+    alarms, members = alarms / alarms[-1].clamp(min=1e-12), int(is_rare.sum())
     auc = float(torch.trapezoid(torch.cat([zero, recall]), torch.cat([zero, alarms])))
     overlap = (len(order) / 2 - 1) * ((1 - auc) / (2 - auc) + auc / (1 + auc))
     return Ranking(
         rare=rare,
-        share=members / len(order),
+        share=float(precision[-1]),
         auc=auc,
-        auc_interval=wilson(auc, members * others / (1 + overlap)),
+        auc_interval=wilson(auc, members * (len(order) - members) / (1 + overlap)),
         average_precision=float((precision * recall.diff(prepend=zero)).sum()),
         thresholds=thresholds,
         precision=precision,

@@ -79,6 +79,7 @@ def test_compare(cli, files, device):
 def test_compare_runs_all_that_suit_the_graph(cli, files):
     lines = cli("compare", *files.graph, "--seeds", 1).stdout.splitlines()
     listed = {line.split()[0] for line in lines if "±" in line} - {"(majority)"}
+    assert next(line for line in lines if "±" in line).startswith("auto")
     assert listed == {name for name in METHODS if not method_named(name).needs_features}
 
 

@@ -23,7 +23,7 @@ def test_a_killed_run_goes_on_and_ends_as_an_unbroken_one(cli, files, run, tmp_p
     command = [sys.executable, "-c", KILLED, *arguments, "--checkpoint-every", "0"]
     killed = subprocess.run(command, env=processes.environment(), timeout=processes.TIMEOUT)
     assert killed.returncode == -signal.SIGKILL
-    assert len(list((tmp_path / "checkpoints").iterdir())) == 2  # the estimate's fit, and the last
+    assert len(list((tmp_path / "checkpoints").iterdir())) == 1
 
     assert "Went on from the checkpoint" in cli(*arguments).output
     assert_same_state(load(tmp_path).state_dict(), load(run[0]).state_dict())

@@ -27,7 +27,8 @@ def test_it_labels_every_node(run, files):
     assert list(rows[0])[:3] == ["node", "label", "confidence"]
     assert sorted(row["node"] for row in rows) == sorted(["'=SUM(A1)", *files.names[1:]])
     assert accuracy(folder, files.truth) > 0.9
-    assert (summary["model"], summary["estimate"]["count"]) == ("planetoid-t", 8)
+    assert (summary["model"], summary["estimate"]["count"]) == ("auto", 30)
+    assert sum(summary["weights"].values()) == pytest.approx(1)
     assert "too few labels" in summary["notes"][0]
     assert sorted(map(str, folder.iterdir())) == sorted(summary["files"].values())
 
@@ -35,7 +36,8 @@ def test_it_labels_every_node(run, files):
 def test_two_labels_a_class_and_no_features(cli, files, device):
     labels = write_rows(Path("few.csv"), list(files.truth.items())[:6])
     result = cli("train", "--edges", files.edges, "--labels", labels, "--device", device)
-    assert "Model: planetoid-g, because there are no features" in result.output
+    assert "Model: auto, because" in result.output
+    assert "What carried the result: " in result.output
     assert "too few labels" in result.output
     assert accuracy("run", files.truth) > 0.7
 
@@ -66,9 +68,30 @@ def test_held_out_labels_are_hidden_and_the_final_fit_sees_all(cli, files, monke
 
     monkeypatch.setattr(trials, "fit", spy)
     assert cli.json("train", *files.graph, *QUICK, "--folds", 4)["estimate"]["count"] == 30
-    *folds, final = seen
+    final, *folds = seen
     assert final.sum() == 30
     assert torch.equal(torch.stack(folds).sum(dim=0), 3 * final)
+
+
+def test_a_method_that_cross_validates_is_fitted_once(cli, files, monkeypatch):
+    fits, fit = [], trials.fit
+    monkeypatch.setattr(trials, "fit", lambda *given, **how: fits.append(1) or fit(*given, **how))
+    assert cli.json("train", *files.graph, "--model", "planetoid-g")["estimate"]["count"] == 30
+    assert len(fits) == 1
+
+
+def test_labels_of_one_class_give_a_ranking(cli, files):
+    reds = [pair for pair in files.truth.items() if pair[1] == "red"]
+    summary = cli.json(
+        "train", *files.unlabelled, "--labels", write_rows(Path("r.csv"), reds[1:13])
+    )
+    assert (summary["classes"], summary["estimate"]) == (["red", "the rest"], None)
+    rows = read_rows(Path("run/predictions.csv"))
+    assert [row["source"] for row in rows[11:13]] == ["given", "predicted"]
+    assert [float(row["p_red"]) for row in rows] == sorted(
+        (float(row["p_red"]) for row in rows), reverse=True
+    )
+    assert mean(files.truth[row["node"].lstrip("'")] == "red" for row in rows[12:42]) > 0.9
 
 
 def test_one_seed_gives_one_result_whatever_is_held_out(cli, files, run):
@@ -79,7 +102,7 @@ def test_one_seed_gives_one_result_whatever_is_held_out(cli, files, run):
 def test_multi_label(cli, files):
     truth = {n: "green;red" if c == "red" else c for n, c in files.truth.items()}
     labels = write_rows(Path("multi.csv"), [("node", "label"), *list(truth.items())[:45]])
-    cli.json("train", *files.unlabelled, "--labels", labels, "--multi-label", "--folds", 0)
+    cli.json("train", *files.unlabelled, "--labels", labels, "--multi-label")
     assert accuracy("run", truth) > 0.8
 
 
@@ -104,7 +127,8 @@ def test_mistakes_get_a_message(cli, files):
     for device in ("gpu", "cuda:99", "meta"):
         assert f"--device {device} cannot" in cli.error("train", *files.graph, "--device", device)
     one = write_rows(Path("predictions.csv"), [("n5", "red"), ("n6", "red")])
-    assert "only the class 'red'" in cli.error("train", *files.unlabelled, "--labels", one)
+    assert "only the class 'red'" in cli.error("train", *files.unlabelled, "--labels", one, *QUICK)
+    assert "all of one class" in cli.error("compare", *files.unlabelled, "--labels", one)
     assert "overwritten" in cli.error("train", *files.unlabelled, "--labels", one, "--out", ".")
     assert "no writable folder" in cli.error("train", *files.graph, "--out", one / "run")
     assert '{"error": "name a graph' in cli("train", "--json").stdout

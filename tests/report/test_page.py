@@ -7,9 +7,11 @@ from sklearn import metrics
 from pyg_planetoid import History, read_graph
 from pyg_planetoid.data.labels import Labels
 from pyg_planetoid.labelling.explain import Explainer
+from pyg_planetoid.labelling.view import View
 from pyg_planetoid.report import payload
 from pyg_planetoid.report.page import render_report
-from pyg_planetoid.report.result import HeldOut, Result
+from pyg_planetoid.report.result import Result
+from pyg_planetoid.selection.estimate import HeldOut
 from tests.files import labels_by_name, write_rows
 from tests.graphs import planted
 
@@ -18,7 +20,7 @@ MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran
 FORMULA = '=HYPERLINK("a, b")'
 
 
-def result_of(data, classes, held=20, **options):
+def result_of(data, classes, held=20, history=None, is_test=True, change=None, notes=()):
     """A model that is mostly right, and whose first ``held`` labels were held out."""
     data.val_mask, data.class_names = None, classes
     data.node_names = [f"Zoë {node:03}" for node in range(data.num_nodes)]
@@ -26,20 +28,29 @@ def result_of(data, classes, held=20, **options):
     logits = 3 * truth + torch.randn(truth.shape, generator=torch.Generator().manual_seed(0))
     chances = (3 * logits - 5).sigmoid() if data.y.dim() == 2 else logits.softmax(dim=1)
     held_out = HeldOut(Labels(torch.arange(held), data.y[:held]), chances[:held]) if held else None
+    if change:
+        change(data)
     return Result(
-        data, "planetoid-t", chances, options.pop("history", History()), held_out, **options
+        View(data), "planetoid-t", chances, history or History(), held_out, is_test, notes
     )
 
 
 @pytest.fixture(scope="module")
-def result():
+def data():
+    return planted(120, homophily=1, signal=0.6)
+
+
+@pytest.fixture(scope="module")
+def result(data):
     """Node 7 has a wrong label, two nodes have awkward names, and node 119 has nothing."""
-    data = planted(120, homophily=1, signal=0.6)
+
+    def change(data):
+        data.y = data.y.index_fill(0, torch.tensor(7), 0)
+        data.node_names[50], data.node_names[51], data.x[119] = MARKUP, FORMULA, 0
+        data.edge_index = data.edge_index[:, (data.edge_index != 119).all(dim=0)]
+
     history = History({"loss": [(0, 2.0), (5, 1.5), (10, 1.0)]}, {"l2": 1 / 3})
-    result = result_of(data, ["red", "green", "<b>blue</b>"], history=history, notes=[MARKUP])
-    data.y[7], data.node_names[50], data.node_names[51], data.x[119] = 0, MARKUP, FORMULA, 0
-    data.edge_index = data.edge_index[:, (data.edge_index != 119).all(dim=0)]
-    return result
+    return result_of(data, ["red", "green", "<b>blue</b>"], 20, history, True, change, [MARKUP])
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +71,7 @@ def cells(page, table):
     return page.eval_on_selector_all(f"{table} tr", rows)
 
 
-def test_the_panel_says_what_explain_says_and_names_stay_text(show, html, result):
+def test_the_panel_says_what_explain_says_and_names_stay_text(show, html, result, data):
     page = show(html)
     choose(page, MARKUP)
     why = Explainer(result.view, result.probabilities, result.method)(
@@ -71,10 +82,10 @@ def test_the_panel_says_what_explain_says_and_names_stay_text(show, html, result
     shown = page.locator("#labels td > .node").all_inner_texts()
     assert shown == [label.name for label in why.labels[:4]] != []
     assert cells(page, "#chances")[0] == ["<b>blue</b>", f"{why.probabilities.max():.0%}"]
-    words = result.data.x[50].nonzero()[:, 0].tolist()
+    words = data.x[50].nonzero()[:, 0].tolist()
     assert cells(page, "#columns") == [["feature", ", ".join(map(str, words))]]
-    source, target = result.data.edge_index
-    linked = {result.data.node_names[node] for node in target[source == 50]}
+    source, target = data.edge_index
+    linked = {data.node_names[node] for node in target[source == 50]}
     assert {row[0] for row in cells(page, "#neighbours")} == linked
     assert page.evaluate("[window.ran ?? 0, document.querySelectorAll('img, b').length]") == [0, 0]
 
@@ -100,7 +111,7 @@ def test_the_headline_agrees_with_the_tables(show, html):
     assert page.get_attribute("#fit polyline", "points") == "0.0,0.0 50.0,50.0 100.0,100.0"
 
 
-def test_labelling_by_keyboard_gives_a_label_file(show, html, result, tmp_path):
+def test_labelling_by_keyboard_gives_a_label_file(show, html, data, tmp_path):
     page = show(html)
     first, second = page.locator("#suggested .node").all_inner_texts()[:2]
     press, write = page.keyboard.press, page.keyboard.type
@@ -124,7 +135,7 @@ def test_labelling_by_keyboard_gives_a_label_file(show, html, result, tmp_path):
         page.press("#download", "Enter")
     download.value.save_as(tmp_path / "new.csv")
     assert "\n\"'=HYPER" in (tmp_path / "new.csv").read_text("utf-8")
-    pairs = [("source", "target"), *((name, "hub") for name in result.data.node_names)]
+    pairs = [("source", "target"), *((name, "hub") for name in data.node_names)]
     data = read_graph(write_rows(tmp_path / "edges.csv", pairs), labels=tmp_path / "new.csv")
     assert labels_by_name(data) == {FORMULA: "red", first: "green", second: "teal, dark"}
 
@@ -226,3 +237,34 @@ def test_search_finds_what_the_map_and_the_evidence_leave_out(show, monkeypatch,
         assert all(row[0].startswith("Zoë") for row in cells(page, "#neighbours"))
     assert all(explained) == (room > 1)
     assert any(explained)
+
+
+def test_a_reweighted_headline_is_the_sum_of_recall_times_share(show):
+    data = planted(600)
+    data.y[60:] = torch.where(torch.arange(540) % 10 < 8, 0, data.y[60:])
+    data.train_mask = torch.arange(600) < 60
+    page = show(result_of(data, ["a", "b", "c"], held=60, is_test=False))
+    figures = [[float(row[at][:-1]) for at in (5, 7)] for row in cells(page, "#classes tbody")]
+    accuracy, majority = (float(text[:-1]) for text in page.locator("dd").all_inner_texts()[:2])
+    assert accuracy == pytest.approx(
+        sum(recall * share for recall, share in figures) / 100, abs=0.2
+    )
+    assert majority == figures[0][1] > 70
+
+
+def test_a_typed_graph_shows_its_labelled_nodes_with_their_cells(show, tmp_path):
+    pairs = [("user", "shop"), *((f"u{n}", f"s{n % 2}") for n in range(12))]
+    users = [("user", "bio", "team")]
+    users += [(f"u{n}", f"Likes <i>tea</i>, No. {n}", "ab"[n % 2] * (n < 6)) for n in range(12)]
+    edges = {("user", "shop"): write_rows(tmp_path / "e.csv", pairs)}
+    data = read_graph(
+        edges, features=write_rows(tmp_path / "u.csv", users), label_column="team", cells=True
+    )
+    chances = 0.8 * torch.eye(2)[torch.arange(12) % 2] + 0.1
+    page = show(Result(View(data), "auto", chances, History()))
+    page.fill("#search", "s1")
+    assert page.inner_text("#found") == "0 found"
+    choose(page, "u9")
+    assert cells(page, "#columns") == [["bio", "Likes <i>tea</i>, No. 9"]]
+    assert cells(page, "#neighbours") == [["shop s1", ""]]
+    assert "by way of shop s1" in page.inner_text("#labels")

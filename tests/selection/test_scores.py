@@ -71,3 +71,25 @@ def test_the_interval_of_auc_holds_the_truth():
 
 def test_one_class_among_the_labels_has_no_ranking():
     assert score_predictions(torch.rand(4, 2), torch.zeros(4)).ranking is None
+
+
+def test_weights_are_scikit_learns_sample_weights():
+    probabilities, y = torch.rand(80, 2).softmax(dim=1), torch.arange(80) % 2
+    weights, said = torch.where(y == 0, 0.2, 1.8), probabilities.argmax(dim=1)
+    scores, options = (
+        score_predictions(probabilities, y, weights=weights),
+        {"sample_weight": weights},
+    )
+    assert scores.summary() == pytest.approx(
+        {
+            "auc": metrics.roc_auc_score(y, probabilities[:, 1]),
+            "average_precision": metrics.average_precision_score(
+                y == 0, probabilities[:, 0], **options
+            ),
+            "rare_recall": metrics.recall_score(y, said, pos_label=0),
+            "accuracy": metrics.accuracy_score(y, said, **options),
+            "majority": 0.9,
+            "macro_f1": metrics.f1_score(y, said, average="macro", **options),
+        }
+    )
+    assert scores.support == [40, 40]

@@ -108,7 +108,7 @@ function reasons(block, at) {
 }
 
 function facts(block, at) {
-  const cells = new Map();
+  const cells = new Map(block.cells?.map(([title, column]) => [title, [column[at] || "–"]]));
   const entries = block.entries?.row(at).filter((column) => column >= 0) ?? [];
   entries.forEach((column, i) => {
     const [title, word] = block.titles.get(column);

@@ -1,0 +1,40 @@
+"""Graphs that grow, and graphs of several types."""
+
+import os
+from pathlib import Path
+from statistics import mean
+
+import pytest
+
+from tests.files import read_rows, write_rows
+
+
+def test_only_the_labelled_type_is_predicted_counted_and_suggested(cli):
+    pairs = [(user, shop) for user in range(40) for shop in (user % 2, user % 4 + 2)]
+    edges = ["--edges", f"user:shop={write_rows(Path('e.csv'), [('user', 'shop'), *pairs])}"]
+    assert "--type" in cli.error("suggest", *edges)
+    assert len(cli.json("suggest", *edges, "--type", "shop", "-k", 9)["nodes"]) == 6
+    known = write_rows(Path("l.csv"), [("user", "team"), *((u, "ab"[u % 2]) for u in range(8))])
+    graph = [*edges, "--labels", f"user={known}"]
+    assert cli.json("train", *graph)["nodes"] == 40
+    assert cli.json("predict", "--model", "run", *graph)["nodes"] == 40
+    for name in ("run/predictions.csv", "new-predictions.csv"):
+        labels = {row["node"]: row["label"] for row in read_rows(Path(name))}
+        assert labels == {str(user): "ab"[user % 2] for user in range(40)}
+    assert "user nodes" in Path("run/report.html").read_text("utf-8")
+    assert len(cli.json("suggest", *graph, "--model", "run", "-k", 99)["nodes"]) == 32
+    label = cli.json("explain", *graph, "21")["explanations"]["21"]["labels"][0]
+    assert (label["path"][1][:5], label["classes"]) == ("shop ", ["b"])
+    assert cli.json("compare", *graph, "--models", "relational")["results"][0]["accuracy"] == 1
+
+
+def test_one_command_labels_the_films(cli, request):
+    root = request.config.invocation_params.dir / os.environ.get("FILMS_ROOT", "data/films")
+    if not root.exists():
+        pytest.skip(f"{root} is not there")
+    edges = ["--edges", root / "film_actor.csv", "--edges", root / "film_director.csv"]
+    cli.json("train", *edges, "--features", root / "films.csv", "--labels", root / "labels.csv")
+    truth = {row["film_id"]: row["genre"] for row in read_rows(root / "truth.csv")}
+    rows = read_rows(Path("run/predictions.csv"))
+    assert sorted(row["node"] for row in rows) == sorted(truth)
+    assert mean(r["label"] == truth[r["node"]] for r in rows if r["source"] != "given") > 0.65
