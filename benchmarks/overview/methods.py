@@ -84,7 +84,9 @@ def tuned_propagation(data: Data) -> Job:
 
 
 def relational(data: Data) -> Job:
-    model = ours.RelationalClassifier(alpha=0.9, max_iterations=ITERATIONS, tolerance=0)
+    model = ours.RelationalClassifier(
+        alpha=0.9, balance=False, degree_power=0.5, max_iterations=ITERATIONS, tolerance=0
+    )
     return Job(partial(model, data.y, data.edge_index, data.train_mask), partial(accuracy, data))
 
 

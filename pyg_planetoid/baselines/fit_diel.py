@@ -19,7 +19,7 @@ from pyg_planetoid.nn.linear import DEFAULT_L2, fit_linear
 from pyg_planetoid.propagation.harmonic import solve_harmonic
 from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.sampler.graph import Graph
-from pyg_planetoid.selection.metrics import score
+from pyg_planetoid.selection.trials import separation
 
 # The numbers of confident nodes to try, for each seed. The first is used if no labels validate.
 CONFIDENT_PER_SEED = (8, 2, 32)
@@ -42,7 +42,7 @@ def fit(
     def validate(count: int, val: Labels) -> float:
         penalty = DEFAULT_L2 if l2 is None else l2
         weight, bias = fit_linear(x, taught(count), model.out_channels, l2=penalty)
-        return float(score(x[val.index].matmul(weight) + bias, val.y))
+        return float(separation(x[val.index].matmul(weight) + bias, val.y))
 
     count = counts[0]
     if val is not None and len(counts) > 1:

@@ -19,6 +19,15 @@ class Feat(torch.nn.Module):
     Args:
         in_channels: The number of features, or -1 to take it from the first call.
         out_channels: The number of classes.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from pyg_planetoid import Feat, fit
+        >>> data = KarateClub()[0]
+        >>> model = Feat(data.num_features, 4)
+        >>> history = fit(model, data, seed=0)
+        >>> model(data.x[:5]).shape
+        torch.Size([5, 4])
     """
 
     multi_label: Tensor
@@ -63,6 +72,19 @@ class Feat(torch.nn.Module):
 class ManiReg(Feat):
     r"""Manifold regularisation (Belkin, Niyogi and Sindhwani, 2006): a linear softmax with the
     Laplacian penalty :math:`\mathbb{E}_{ij} \lVert f(x_i) - f(x_j) \rVert^2 / C` on its logits.
+
+    Args:
+        in_channels: The number of features, or -1 to take it from the first call.
+        out_channels: The number of classes.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from pyg_planetoid import ManiReg, fit
+        >>> data = KarateClub()[0]
+        >>> model = ManiReg(data.num_features, 4)
+        >>> history = fit(model, data, seed=0, num_steps=10)
+        >>> model(data.x[:5]).shape
+        torch.Size([5, 4])
     """
 
     def penalty(self, x: Features, pair_index: Tensor) -> Tensor:
@@ -81,6 +103,15 @@ class SemiEmb(Feat):
         out_channels: The number of classes.
         hidden_channels: The width of :math:`h`.
         margin: :math:`m`. Vectors at right angles are 1.41 apart.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from pyg_planetoid import SemiEmb, fit
+        >>> data = KarateClub()[0]
+        >>> model = SemiEmb(data.num_features, 4)
+        >>> history = fit(model, data, seed=0, num_steps=10)
+        >>> model(data.x[:5]).shape
+        torch.Size([5, 4])
     """
 
     NEGATIVE_WEIGHT = 5.0
@@ -108,6 +139,19 @@ class TSVM(Feat):
     """The transductive support vector machine (Joachims, 1999), linear and one class against the
     rest. Unlabelled nodes are kept out of the margin too, with as large a share of them on the
     side of each class as it has among the labels.
+
+    Args:
+        in_channels: The number of features, or -1 to take it from the first call.
+        out_channels: The number of classes.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from pyg_planetoid import TSVM, fit
+        >>> data = KarateClub()[0]
+        >>> model = TSVM(data.num_features, 4)
+        >>> history = fit(model, data, seed=0, num_steps=10)
+        >>> model(data.x[:5]).shape
+        torch.Size([5, 4])
     """
 
     # The margin in logits, which sets how sure the softmax is of a node outside it.
@@ -130,4 +174,17 @@ class TSVM(Feat):
 class DIEL(Feat):
     """Distant information extraction with lists (Bing et al., 2015): a linear softmax that ``fit``
     trains on the seed labels and on the nodes that label propagation is most sure of.
+
+    Args:
+        in_channels: The number of features, or -1 to take it from the first call.
+        out_channels: The number of classes.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from pyg_planetoid import DIEL, fit
+        >>> data = KarateClub()[0]
+        >>> model = DIEL(data.num_features, 4)
+        >>> history = fit(model, data, seed=0)
+        >>> model(data.x[:5]).shape
+        torch.Size([5, 4])
     """

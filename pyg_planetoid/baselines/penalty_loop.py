@@ -1,5 +1,6 @@
 """The training loop of the feature baselines that add a penalty to the loss on the labels."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -23,6 +24,7 @@ from pyg_planetoid.nn.linear import ABSENT
 from pyg_planetoid.propagation.collective import class_shares
 from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.selection.metrics import score
+from pyg_planetoid.selection.trials import tempered_log_loss
 
 BATCH_SIZE = 1024
 VALIDATION_INTERVAL = 10
@@ -47,7 +49,7 @@ def fit_with_penalty(
     weight_decay: float | None = None,
     num_steps: int = 150,
 ) -> None:
-    """Minimises the label loss plus a weighted penalty, and keeps what validates best.
+    """Minimises the label loss plus a weighted penalty, and keeps the best validation log-loss.
 
     Args:
         penalty: From the features and a batch of ``examples`` to a loss.
@@ -72,7 +74,7 @@ def fit_with_penalty(
             {"params": [layer.bias for layer in layers]},
         ]
         optimizer = torch.optim.Adam(groups, fused=True)
-        best, kept = {"score": -1.0}, deepcopy(model.layers)
+        best, kept = {"loss": math.inf}, deepcopy(model.layers)
         keep = [model.layers, optimizer, best, kept]
         for total in run.steps(len(settings) * num_steps, "Training", keep):
             (weight, decay), step = settings[total // num_steps], total % num_steps
@@ -94,9 +96,11 @@ def fit_with_penalty(
                 continue
             run.log(total, loss=loss)
             if val is not None:
-                run.log(total, val_score=(value := _validate(model, x, val)))
-                if value >= best["score"]:
-                    best["score"] = value
+                found = in_chunks(model, lambda rows: model.probabilities(x[rows]), val.index)
+                value = tempered_log_loss(found, val.y)
+                run.log(total, val_loss=value, val_score=score(found, val.y))
+                if value <= best["loss"]:
+                    best["loss"] = value
                     kept.load_state_dict(model.layers.state_dict())
                     run.history.chosen.update(penalty_weight=weight, weight_decay=decay, step=step)
         if val is not None:
@@ -128,10 +132,6 @@ def _narrowed(layer: InputLinear, x: Features, labels: Labels) -> Iterator[Featu
         whole.detach().zero_().index_copy_(0, used, layer.weight.detach())
     finally:
         layer.weight = whole
-
-
-def _validate(model: Feat, x: Features, val: Labels) -> float:
-    return float(score(in_chunks(model, lambda rows: model.layers(x[rows]), val.index), val.y))
 
 
 def _candidates(name: str, value: float | None, grid: tuple[float, ...]) -> tuple[float, ...]:

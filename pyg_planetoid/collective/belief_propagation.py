@@ -20,7 +20,7 @@ from pyg_planetoid.propagation.collective import (
     class_shares,
 )
 
-# Enough to compare settings by their accuracy.
+# Enough to compare settings by their log-loss.
 ROUGH_ITERATIONS, ROUGH_TOLERANCE = 40, 0.01
 
 
@@ -46,6 +46,13 @@ class BeliefPropagation(CollectiveClassifier):
         damping: The share of its old logarithm that a message keeps in each iteration.
         max_iterations: The limit on iterations.
         tolerance: It has settled when no message would change by more than this, in bits.
+
+    Example:
+        >>> import torch
+        >>> from pyg_planetoid import BeliefPropagation
+        >>> unlike = BeliefPropagation(psi=[[0.1, 0.9], [0.9, 0.1]])
+        >>> unlike(torch.tensor([0, -1, -1]), torch.tensor([[0, 1], [1, 2]])).argmax(dim=1)
+        tensor([0, 1, 0])
     """
 
     fitted_psi: Tensor

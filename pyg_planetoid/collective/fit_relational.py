@@ -1,20 +1,21 @@
 """The relational classifier through ``fit`` and ``predict``."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from pyg_planetoid.collective.relational_classifier import RelationalClassifier
-from pyg_planetoid.data.labels import Labels
 from pyg_planetoid.data.task import Task
 from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.sampler.graph import Graph
 from pyg_planetoid.selection.metrics import score
+from pyg_planetoid.selection.trials import Trials, judged_classes, tempered_log_loss, trials_of
 from pyg_planetoid.train.method import Method
 
-ALPHAS = (1.0, 0.99, 0.9, 0.5)
-NUM_FOLDS = 3
+# Pairs of alpha and the power of the degree. The first is the harmonic solution, and wins a tie.
+SETTINGS = ((1.0, 0.0), (0.99, 0.5), (0.9, 0.5), (0.5, 0.5))
 
 
 def build(task: Task, recipe: str, **options: Any) -> RelationalClassifier:
@@ -22,27 +23,22 @@ def build(task: Task, recipe: str, **options: Any) -> RelationalClassifier:
 
 
 def fit(model: RelationalClassifier, task: Task, run: Run) -> None:
-    """Keeps the harmonic solution unless a smaller ``alpha`` is clearly better.
+    """Chooses ``alpha``, ``degree_power`` and ``balance`` by log-loss, unless ``alpha`` is given.
 
     With few labels on a large graph the harmonic solution is nearly the same at every node.
     """
     graph = Graph.from_edges(task.edges, undirected=True)
-    records: dict[float, tuple[bool | None, int]] = {}
-    if model.alpha is None and run.recipe == "default" and (folds := _folds(task)):
-        scores = []
-        for step in run.steps(len(ALPHAS), "Choosing alpha"):
-            model.chosen_alpha.fill_(ALPHAS[step])
-            scores.append(_held_out_score(model, graph, folds))
-            if task.val is not None:  # that was a run on all training labels
-                records[ALPHAS[step]] = model.converged, model.iterations
-            run.log(step, val_score=scores[-1])
-        best = max(scores)
-        count = sum(len(held_out) for _, held_out in folds)
-        error = (sum(s * (1 - s) for s in (best, scores[0])) / count + 1 / count**2) ** 0.5
-        alpha = ALPHAS[scores.index(best)] if best - scores[0] > 2 * error else 1.0
-        model.chosen_alpha.fill_(alpha)
-        run.history.chosen["alpha"] = alpha
-    if record := records.get(float(model.chosen_alpha)):
+    record = None
+    if model.alpha is None and run.recipe == "default":
+        best: tuple[Any, ...] = (*SETTINGS[1], True)
+        if trials := trials_of(task.train, task.val):
+            _, best, record = min(_try_all(model, graph, trials, run), key=lambda t: t[0])
+        _apply(model, *best)
+        given = {"alpha": None, "degree_power": model.degree_power, "balance": model.balance}
+        run.history.chosen.update(
+            (key, value) for key, value in zip(given, best, strict=True) if given[key] is None
+        )
+    if record is not None and task.val is not None:  # that was a run on all training labels
         model.converged, model.iterations = record
     else:
         model.infer(graph, task.train)
@@ -53,24 +49,30 @@ def predict(model: RelationalClassifier, task: Task) -> Tensor:
     return model.infer(Graph.from_edges(task.edges, undirected=True), task.train)
 
 
-def _folds(task: Task) -> list[tuple[Labels, Labels]]:
-    """Labels to propagate and labels to score; parts of the training set if none validate."""
-    if task.val is not None:
-        return [(task.train, task.val)]
-    labels = task.train
-    if len(labels) < NUM_FOLDS:
-        return []
-    if not labels.multi_label:
-        labels = labels[labels.y.argsort(stable=True)]
-    fold = torch.arange(len(labels), device=task.device) % NUM_FOLDS
-    return [(labels[fold != k], labels[fold == k]) for k in range(NUM_FOLDS)]
+def _try_all(
+    model: RelationalClassifier, graph: Graph, trials: Trials, run: Run
+) -> Iterator[tuple[float, tuple[float, float, bool], tuple[bool | None, int]]]:
+    """The loss of each setting, the setting, and how its last run ended."""
+    y = judged_classes(trials)
+    for step in run.steps(len(SETTINGS), "Choosing alpha"):
+        alpha, power = SETTINGS[step]
+        _apply(model, alpha, power, False)
+        choices = [model.balance] if model.balance is not None else [False, True][: 1 + (alpha < 1)]
+        parts: dict[bool, list[Tensor]] = {balance: [] for balance in choices}
+        for known, held_out in trials:
+            spread = model.spread(graph, known)
+            for balance, part in parts.items():
+                part.append(spread.probabilities(balance)[held_out.index])
+        found = {balance: torch.cat(part) for balance, part in parts.items()}
+        loss, balance = min((tempered_log_loss(found[b], y), b) for b in choices)
+        run.log(step, val_loss=loss, val_score=score(found[balance], y))
+        yield round(loss, 6), (alpha, power, balance), (model.converged, model.iterations)
 
 
-def _held_out_score(
-    model: RelationalClassifier, graph: Graph, folds: list[tuple[Labels, Labels]]
-) -> float:
-    scores = [score(model.infer(graph, known)[held.index], held.y) for known, held in folds]
-    return float(torch.stack(scores).mean())
+def _apply(model: RelationalClassifier, alpha: float, power: float, balance: bool) -> None:
+    model.chosen_alpha.fill_(alpha)
+    model.chosen_power.fill_(power)
+    model.chosen_balance.fill_(balance)
 
 
 PROVIDES = {"relational": Method(RelationalClassifier, build, fit, predict)}

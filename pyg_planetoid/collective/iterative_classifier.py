@@ -6,19 +6,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pyg_planetoid.collective.ica_search import search
 from pyg_planetoid.collective.node_classifier import (
     EstimatorClassifier,
     HostRows,
     LinearClassifier,
     says_nothing,
 )
+from pyg_planetoid.collective.pseudo_labels import harden, mixed, predicted_labels
 from pyg_planetoid.collective.relational_classifier import RelationalClassifier
 from pyg_planetoid.data.edges import Edges
 from pyg_planetoid.data.feature_scaler import FeatureScaler
 from pyg_planetoid.data.features import as_features, check_no_infinity
 from pyg_planetoid.data.labels import Labels, check_classes, check_scores
-from pyg_planetoid.data.numbers import check_count, check_positive
-from pyg_planetoid.nn.linear import DEFAULT_L2
+from pyg_planetoid.data.numbers import check_count, check_positive, check_ratio
 from pyg_planetoid.propagation.collective import (
     CollectiveClassifier,
     check_inputs,
@@ -28,12 +29,9 @@ from pyg_planetoid.propagation.collective import (
 from pyg_planetoid.propagation.neighbor_summary import Neighborhoods, check_aggr
 from pyg_planetoid.sampler.graph import Graph
 
-DEFAULT_SUMMARY_WEIGHT = 0.5
-# Later rounds teach the local classifier from this many predicted labels. Those are noisy, so the
-# penalty is strong.
-NUM_PREDICTED = 4096
+# Later rounds teach the local classifier predicted labels. They are noisy: a strong penalty.
 PREDICTED_L2 = 1.0
-# The relational classifier's alpha, for the first labels of a graph without features.
+# The relational classifier's alpha, for the first labels.
 START_ALPHA = 0.9
 
 
@@ -43,8 +41,9 @@ class IterativeClassifier(CollectiveClassifier):
     A local classifier labels each node from its features. A joint one then relabels nodes from
     their features and a summary of their neighbours' labels, until no label changes. Only a random
     half of the changes is made in each iteration, so that linked nodes do not swap for ever; the
-    draws are the same in every call. Without features, or with some that tell no unlabelled nodes
-    apart, label propagation gives the first labels.
+    draws are the same in every call. The first labels mix the local classifier with label
+    propagation, which alone gives them without features, or with some that tell no unlabelled nodes
+    apart.
 
     Args:
         out_channels: The number of classes; by default as many as the labels show.
@@ -56,11 +55,21 @@ class IterativeClassifier(CollectiveClassifier):
         directed: Whether to summarise in- and out-neighbours apart. ``None`` does so if the
             graph is directed.
         l2: The penalty of the logistic regression. ``None`` lets ``fit`` choose.
+        mix: The part of label propagation in the first labels, from 0 to 1. ``None`` chooses it
+            on held-out labels.
         num_rounds: Each round after the first trains the local classifier on the last one's labels.
         max_iterations: The limit on iterations.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from pyg_planetoid import IterativeClassifier
+        >>> data = KarateClub()[0]
+        >>> IterativeClassifier()(data.y, data.edge_index, data.train_mask, x=data.x).shape
+        torch.Size([34, 4])
     """
 
     is_directed: Tensor
+    chosen_mix: Tensor
 
     def __init__(
         self,
@@ -70,12 +79,14 @@ class IterativeClassifier(CollectiveClassifier):
         classifier: Any = None,
         directed: bool | None = None,
         l2: float | None = None,
+        mix: float | None = None,
         num_rounds: int = 3,
         max_iterations: int = 100,
     ) -> None:
         super().__init__(out_channels, max_iterations)
         self.aggr, self.classifier, self.directed = check_aggr(aggr), classifier, directed
         self.l2 = None if l2 is None else check_positive("l2", l2, or_zero=True)
+        self.mix = None if mix is None else check_ratio("mix", mix)
         self.num_rounds = check_count("num_rounds", num_rounds)
         self.scaler = FeatureScaler()
         self.local, self.joint = (
@@ -83,9 +94,11 @@ class IterativeClassifier(CollectiveClassifier):
             for _ in range(2)
         )
         self.register_buffer("is_directed", torch.tensor(False))
+        self.register_buffer("chosen_mix", torch.zeros(()))
 
     def reset_parameters(self) -> None:
         super().reset_parameters()
+        self.chosen_mix.zero_()
         for part in (self.scaler, self.local, self.joint):
             part.reset_parameters()
 
@@ -98,7 +111,15 @@ class IterativeClassifier(CollectiveClassifier):
         *,
         x: Tensor | None = None,
     ) -> Tensor:
-        """Learns afresh from the labels ``y`` under ``mask``; returns ``[N, C]`` probabilities."""
+        """Learns afresh from the labels ``y`` under ``mask``; returns ``[N, C]`` probabilities.
+
+        Args:
+            y: ``[N]`` classes with -1 for unknown, or ``[N, C]`` of 0 and 1.
+            edge_index: The graph.
+            mask: Which labels are known; by default all.
+            edge_weight: ``[E]``, not negative.
+            x: ``[N, F]`` features, dense or sparse.
+        """
         edges, labels = check_inputs(y, edge_index, mask, edge_weight)
         if x is not None:
             x = check_no_infinity(as_features(x)).to(y.device)
@@ -107,9 +128,7 @@ class IterativeClassifier(CollectiveClassifier):
         self.num_classes(labels)
         self.to(y.device).reset_parameters()
         inputs, graphs = self.prepare(x, labels, edges), Neighborhoods(edges, self.directed)
-        for probabilities in self.learn(inputs, graphs, labels):
-            last = probabilities
-        return last
+        return search(self, inputs, graphs, labels)
 
     def prepare(
         self, x: Tensor | None, labels: Labels | None = None, edges: Edges | None = None
@@ -130,31 +149,30 @@ class IterativeClassifier(CollectiveClassifier):
         inputs: list[Any],
         graphs: Neighborhoods,
         labels: Labels,
-        l2: float = DEFAULT_L2,
-        summary_weight: float = DEFAULT_SUMMARY_WEIGHT,
-    ) -> Iterator[Tensor]:
-        """Trains both classifiers, and yields the probabilities of all nodes after each round.
+        l2: float,
+        summary_weight: float,
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """Trains both classifiers, and yields all nodes' first and last probabilities each round.
 
         ``summary_weight`` is the size of a summary beside features of length 1. The larger it is,
         the less the penalty holds back trust in the neighbours.
         """
-        num_classes, l2 = self.num_classes(labels), l2 if self.l2 is None else self.l2
-        check_scores(graphs.edges.num_nodes, num_classes, labels.y.device, copies=3)
+        num_classes = self.num_classes(labels)
         self.is_directed.fill_(graphs.directed)
         taught, local_l2 = labels, l2
         for _ in range(self.num_rounds):
             if inputs:
                 self.local.fit([x[taught.index] for x in inputs], taught.y, num_classes, local_l2)
             hard, soft = self._start(inputs, graphs, labels)
-            if inputs and taught is labels and says_nothing(soft, labels):
+            if inputs and taught is labels and says_nothing(self.local(inputs), labels):
                 self.local.reset_parameters()
                 inputs, (hard, soft) = [], self._start([], graphs, labels)
             summaries = graphs.summarize(labels.index, self.aggr, hard, soft)
             self._fit_joint(inputs, summaries, labels, l2, summary_weight)
-            yield (probabilities := self._iterate(inputs, graphs, labels, hard, soft))
+            yield soft.clone(), (probabilities := self._iterate(inputs, graphs, labels, hard, soft))
             if not inputs:
                 return
-            taught, local_l2 = _predicted_labels(probabilities, labels), PREDICTED_L2
+            taught, local_l2 = predicted_labels(probabilities, labels), PREDICTED_L2
 
     @torch.no_grad()
     def infer(self, inputs: list[Any], graphs: Neighborhoods, labels: Labels) -> Tensor:
@@ -174,7 +192,7 @@ class IterativeClassifier(CollectiveClassifier):
         while len(rows := stale.nonzero().view(-1)) and self.iterations < self.max_iterations:
             summaries = graphs.summarize(rows, self.aggr, hard, soft)
             probabilities[rows] = found = self.joint([*(x[rows] for x in inputs), *summaries])
-            wanted = _harden(found, labels.multi_label)
+            wanted = harden(found, labels.multi_label)
             changes = (wanted != hard[rows]).any(dim=1)
             waits = changes & (torch.rand(len(rows), generator=generator) < 0.5).to(rows.device)
             hard[rows[~waits]], soft[rows[~waits]] = wanted[~waits], found[~waits]
@@ -190,13 +208,19 @@ class IterativeClassifier(CollectiveClassifier):
     ) -> tuple[Tensor, Tensor]:
         """The labels and probabilities before the first iteration."""
         size = check_classes(labels, self.joint.num_classes or self.out_channels)
-        if inputs:
-            soft = self.local(inputs)
+        if not inputs:
+            soft = self.propagated(graphs, labels, size)
+        elif mix := float(self.chosen_mix):
+            soft = mixed(self.local(inputs), self.propagated(graphs, labels, size), mix, labels)
         else:
-            propagation = RelationalClassifier(size, alpha=START_ALPHA)
-            soft = propagation.infer(Graph.from_edges(graphs.edges, undirected=True), labels)
-        hard = _harden(soft, labels.multi_label)
+            soft = self.local(inputs)
+        hard = harden(soft, labels.multi_label)
         return clamp_labels(hard, labels), clamp_labels(soft, labels)
+
+    def propagated(self, graphs: Neighborhoods, labels: Labels, size: int) -> Tensor:
+        """The probabilities by label propagation alone."""
+        propagation = RelationalClassifier(size, alpha=START_ALPHA)
+        return propagation.infer(Graph.from_edges(graphs.edges, undirected=True), labels)
 
     def _fit_joint(
         self, inputs: list[Any], summaries: list[Tensor], labels: Labels, l2: float, weight: float
@@ -216,18 +240,3 @@ class IterativeClassifier(CollectiveClassifier):
     def __repr__(self) -> str:
         classifier = "" if self.classifier is None else f", classifier={self.classifier}"
         return f"{type(self).__name__}(aggr={self.aggr}{classifier})"
-
-
-def _harden(probabilities: Tensor, multi_label: bool) -> Tensor:
-    if multi_label:
-        return (probabilities > 0.5).float()
-    top = probabilities.argmax(dim=1, keepdim=True)
-    return torch.zeros_like(probabilities).scatter_(1, top, 1.0)
-
-
-def _predicted_labels(probabilities: Tensor, labels: Labels) -> Labels:
-    """The known labels, and those predicted for a sample of the nodes."""
-    sample = torch.randperm(len(probabilities), generator=torch.Generator().manual_seed(0))
-    index = torch.cat([labels.index, sample[:NUM_PREDICTED].to(labels.index.device)]).unique()
-    found = probabilities[index]
-    return Labels(index, _harden(found, True) if labels.multi_label else found.argmax(dim=1))

@@ -10,7 +10,9 @@ from torch.nn import Module
 
 from pyg_planetoid.data.fitted_module import FittedModule
 from pyg_planetoid.data.labels import Labels
-from pyg_planetoid.nn.linear import Matrix, fit_linear, width_of
+from pyg_planetoid.nn.linear import DEFAULT_L2, Matrix, fit_linear, width_of
+from pyg_planetoid.selection.linear import select_linear
+from pyg_planetoid.selection.trials import log_likelihood
 
 
 class LinearClassifier(FittedModule):
@@ -122,6 +124,13 @@ class HostRows:
 
     def __getitem__(self, rows: Tensor) -> "HostRows":
         return HostRows(self.matrix[rows.cpu().numpy()], self.device)
+
+
+def choose_l2(blocks: list[Matrix], train: Labels, val: Labels | None, num_classes: int) -> float:
+    """The penalty with which a linear classifier has the least log-loss on ``val``."""
+    if val is None:
+        return DEFAULT_L2
+    return select_linear(blocks[0], train, val, num_classes, measure=log_likelihood)[2]
 
 
 def says_nothing(probabilities: Tensor, labels: Labels) -> bool:

@@ -7,6 +7,7 @@ from pyg_planetoid.baselines import penalty_loop
 from pyg_planetoid.baselines.models import TSVM, ManiReg
 from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.selection.metrics import score
+from pyg_planetoid.selection.trials import tempered_log_loss
 from tests.graphs import accuracy, planted
 
 
@@ -74,8 +75,8 @@ def test_diel_learns_from_lists_that_hold_no_seed():
 def test_fit_keeps_the_step_that_validates_best():
     data = planted()
     history = fit(model := build_model("tsvm", data), data, num_steps=30)
-    found = score(predict(model, data)[data.val_mask], data.y[data.val_mask])
-    assert found == max(value for _, value in history.curves["val_score"])
+    found = tempered_log_loss(predict(model, data)[data.val_mask], data.y[data.val_mask])
+    assert found == pytest.approx(min(value for _, value in history.curves["val_loss"]))
 
 
 @pytest.mark.parametrize("name", ["manireg", "semiemb", "tsvm"])
@@ -90,8 +91,8 @@ def test_of_very_many_columns_the_common_and_the_labelled_learn(device, monkeypa
     assert learnt[:30].all() and not learnt[30:300].any() and learnt[300:].all()
     found = predict(model, data)
     assert accuracy(found, data) > 0.8
-    best = max(value for _, value in history.curves["val_score"])
-    assert score(found[data.val_mask], data.y[data.val_mask]) == best
+    best = min(value for _, value in history.curves["val_loss"])
+    assert tempered_log_loss(found[data.val_mask], data.y[data.val_mask]) == pytest.approx(best)
 
 
 @pytest.mark.parametrize("max_columns", [20, 100])

@@ -104,3 +104,15 @@ def test_reaches_the_published_accuracy_on_cora(real_data):
     data = real_data("Cora")
     fit(model := build_model("ica", data), data)
     assert accuracy(predict(model, data), data) > 0.731
+
+
+@pytest.mark.parametrize("validates", [True, False])
+def test_short_text_does_not_give_one_class_all_nodes(validates):
+    data = planted(2000, 4, degree=14, homophily=0.85)
+    own = torch.rand(2000) < 0.3
+    word = torch.where(own, 100 * data.y + torch.randint(100, (2000,)), torch.randint(400, (2000,)))
+    data.x = torch.eye(400)[word]
+    data.train_mask[40:60] = data.y[40:60] == 0
+    data.val_mask = data.val_mask & ~data.train_mask if validates else None
+    fit(model := build_model("ica", data), data)
+    assert accuracy(predict(model, data), data) > 0.9

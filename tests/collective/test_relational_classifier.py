@@ -78,11 +78,28 @@ def test_says_when_it_stops_early():
     assert (history.converged, history.iterations) == (False, 2)
 
 
-def test_fit_keeps_the_harmonic_solution_where_it_serves():
+def test_fit_keeps_the_harmonic_solution_in_the_paper_recipe_and_on_a_long_chain():
     data = planted()
-    fit(model := build_model("relational", data), data)
+    fit(model := build_model("relational", data), data, recipe="paper")
     expected = RelationalClassifier()(data.y, data.edge_index, data.train_mask)
     assert torch.equal(predict(model, data), expected)
+
+    nodes = torch.arange(1200)
+    chain = Data(edge_index=torch.stack([nodes[:-1], nodes[1:]]), y=nodes // 600, num_nodes=1200)
+    chain.train_mask, chain.val_mask = nodes % 1199 == 0, nodes % 10 == 5
+    fit(model := build_model("relational", chain), chain)
+    assert torch.equal(predict(model, chain).argmax(dim=1), chain.y)
+
+
+def test_a_hubs_label_counts_less_by_the_power_of_its_degree(device):
+    data = planted()
+    degree, ones = data.edge_index[0].bincount()[:, None], torch.ones(data.num_edges)
+    mass = direct_solve(
+        data.edge_index, ones, torch.eye(3)[data.y] / degree.sqrt(), data.train_mask
+    )
+    data = data.to(device)
+    found = RelationalClassifier(degree_power=0.5)(data.y, data.edge_index, data.train_mask)
+    torch.testing.assert_close(found.cpu(), mass / mass.sum(dim=1, keepdim=True), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("validates", [True, False])
