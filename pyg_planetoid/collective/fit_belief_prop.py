@@ -125,7 +125,7 @@ def _estimate_psi(
     }
     if task.val is None:
         found, count = beliefs(task.train, best), 0
-        if trials and drift(found, prior, task.train) > MAX_DRIFT:
+        if trials and drift(found, None, task.train) > 2 * MAX_DRIFT:
             count = _AGAINST_TAKEOVER
         elif not trials and model.balance is None:
             best["balance"] = _is_taken_over(found, task.train)

@@ -44,16 +44,18 @@ def search(
     l2 = model.l2
     if l2 is None:
         l2 = choose_l2(inputs, labels, val if is_linear and inputs else None, size)
-    mix = model.mix
-    if mix is None and inputs:
-        mix = chosen["mix"] = _best_mix(model, inputs, graphs, labels, val, l2)
-    model.chosen_mix.fill_(mix or 0)
+    chooses_mix = model.mix is None and bool(inputs)
+    mix = _best_mix(model, inputs, graphs, labels, val, l2) if chooses_mix else model.mix or 0.0
+    if is_linear:
+        settings = [(mix, weight) for weight in (FALLING_WEIGHTS if val is None else WEIGHTS)]
+    else:  # the user's classifier weighs the summaries by itself
+        settings = [(mix, 1.0), (mix / 2, 1.0), (0.0, 1.0)][: None if chooses_mix and mix else 1]
 
-    weights = (FALLING_WEIGHTS if val is None else WEIGHTS)[: None if is_linear else 1]
     best, step = inf, 0
-    for at in range(len(weights)) if run is None else run.steps(len(weights), "Training"):
-        worst = 0.0
-        rounds = model.learn(inputs, graphs, labels, l2, weights[at])
+    for at in range(len(settings)) if run is None else run.steps(len(settings), "Training"):
+        (mix, weight), worst = settings[at], 0.0
+        model.chosen_mix.fill_(mix)
+        rounds = model.learn(inputs, graphs, labels, l2, weight)
         for done, (start, found) in enumerate(rounds, start=1):
             if done == 1:
                 first = start
@@ -67,16 +69,17 @@ def search(
                         step := step + 1, val_loss=loss, val_score=score(found[val.index], val.y)
                     )
             if loss < best:
-                best, result = loss, found
+                best, result, best_mix = loss, found, mix
                 kept = deepcopy((model.local, model.joint, model.converged, model.iterations))
                 chosen["num_rounds"] = done
                 if is_linear:
-                    chosen.update(l2=l2, summary_weight=weights[at])
+                    chosen.update(l2=l2, summary_weight=weight)
         if val is None and worst <= MAX_DRIFT:
             break
     model.local, model.joint, model.converged, model.iterations = kept
+    model.chosen_mix.fill_(best_mix)
     if run is not None:
-        run.history.chosen.update(chosen)
+        run.history.chosen.update(chosen | ({"mix": best_mix} if chooses_mix else {}))
     return result
 
 

@@ -1,5 +1,7 @@
 """Choosing among the settings of one method, by log-loss on labels that it has not seen."""
 
+from itertools import product
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -14,7 +16,7 @@ Trials = list[tuple[Labels, Labels]]
 _FACTORS = tuple(2 ** (power / 2) for power in range(-4, 15))
 _DOUBTS = (0.003, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 1.0)
 _FLOOR = 1e-3
-_MAX_CELLS = 2**17  # labels times classes
+_MAX_CELLS = 2**16  # labels times classes
 
 
 def trials_of(train: Labels, val: Labels | None) -> Trials:
@@ -63,11 +65,12 @@ def tempered_log_loss(probabilities: Tensor, y: Tensor) -> float:
     else:
         found, answers = found.t(), (y == torch.arange(found.size(1))[:, None]).double()
     shares = F.normalize(answers.sum(dim=1, keepdim=True) + 0.5, p=1, dim=0)
-    evidence = (found / shares + _FLOOR).log()
+    logs, base = (found + _FLOOR * shares).log(), shares.log()
 
     losses, doubts = [], found.new_tensor(_DOUBTS)[:, None]
-    for factor in _FACTORS:
-        tempered = (shares.log() + factor * evidence).softmax(dim=0)
+    # A prediction that says nothing is either even, or else the class shares.
+    for factor, centre in product(_FACTORS, (0, base)):
+        tempered = (centre + factor * (logs - centre)).softmax(dim=0)
         right, usual = ((part * answers).sum(dim=0) for part in (tempered, shares))
         mixed = right.flatten().lerp(usual.flatten(), doubts).clamp(min=1e-12)
         losses.append(-mixed.log().sum(dim=1))

@@ -56,6 +56,7 @@ def test_works_without_features_and_with_several_labels(device):
 def test_takes_any_scikit_learn_classifier(device, classifier, sparse):
     data = planted(signal=0.5).to(device)
     data.y, data.x = 2 * data.y, data.x.to_sparse_csr() if sparse else data.x
+    del data.val_mask
     model = build_model("ica", data, classifier=classifier, num_rounds=1)
     found = run(model, data)
     fit(model, data)

@@ -92,7 +92,7 @@ def test_fit_keeps_the_harmonic_solution_in_the_paper_recipe_and_on_a_long_chain
 
 
 def test_a_hubs_label_counts_less_by_the_power_of_its_degree(device):
-    data = planted()
+    data = planted(degree=12)
     degree, ones = data.edge_index[0].bincount()[:, None], torch.ones(data.num_edges)
     mass = direct_solve(
         data.edge_index, ones, torch.eye(3)[data.y] / degree.sqrt(), data.train_mask
