@@ -15,7 +15,7 @@ from torch_geometric.data import Data, HeteroData
 
 from pyg_planetoid.data.edges import check_node_ids
 from pyg_planetoid.data.hashes import hash_labels
-from pyg_planetoid.data.identity import Identity, feature_hashes, holds_nodes
+from pyg_planetoid.data.identity import Identity, feature_hashes, holds_nodes, split_of
 from pyg_planetoid.data.node_types import NodeType, as_list
 from pyg_planetoid.data.recognition import Recognition
 from pyg_planetoid.data.task import Task
@@ -23,14 +23,14 @@ from pyg_planetoid.data.task import Task
 
 @contextmanager
 def seen_by(
-    model: Module, data: Data | HeteroData, split: int = 0, *, new_nodes: bool = False
+    model: Module, data: Data | HeteroData, split: int | None = None, *, new_nodes: bool = False
 ) -> Iterator[Task]:
     """``data`` in the terms of a fitted model: its types, relations, columns, classes and rows.
 
     Args:
         model: Any model.
         data: The graph.
-        split: The column to use of masks with shape ``[N, S]``.
+        split: The column to use of masks with shape ``[N, S]``; by default that of the fit.
         new_nodes: Whether the model can answer for nodes that it has no row for.
     """
     identity, classes = getattr(model, "identity", None), getattr(model, "class_names", None)
@@ -40,7 +40,7 @@ def seen_by(
             classes = None  # another graph, with classes of its own
     task = Task(
         data,
-        split,
+        split_of(model, split),
         schema=identity and identity.schema,
         feature_encoding=getattr(model, "feature_encoding", None),
         class_names=classes,
@@ -183,7 +183,8 @@ class Alignment:
         whose = f"the type {nodes.name!r}" if nodes.store and self._task.is_typed else "its graph"
         return ValueError(
             f"this {self._model} knows the {size} nodes of {whose}, but was asked about {what}; "
-            "fit it on that graph, or fit a model that labels new nodes, such as PlanetoidI"
+            "fit it on that graph. A fitted AutoClassifier, PlanetoidT or PlanetoidG labels new "
+            "nodes in a graph that also has the old ones, and PlanetoidI any node with features"
         )
 
 

@@ -27,6 +27,7 @@ class Identity:
         schema: The types and relations.
         sizes: The number of nodes of each type.
         is_whole: Whether the graph was no sample of a larger one.
+        split: The column of the masks that the fit used.
         marks: For a model with a row for each node, tensors on the CPU. ``features``, ``links``
             and ``labels`` hold a hash for each node. ``edges`` is a sample of the edges, and
             ``sketches`` describes the features of the sample ``rows`` of the first type that has
@@ -36,6 +37,7 @@ class Identity:
     schema: Schema
     sizes: list[int]
     is_whole: bool
+    split: int
     marks: dict[str, Tensor]
 
     @classmethod
@@ -44,20 +46,28 @@ class Identity:
         for mark in (_mark_features, _mark_links, _mark_labels) if with_marks else ():
             marks |= if_readable(mark, task) or {}
         is_whole = not any(nodes.is_renumbered for nodes in task.node_types)
-        return cls(task.schema, [len(nodes) for nodes in task.node_types], is_whole, marks)
+        return cls(
+            task.schema, [len(nodes) for nodes in task.node_types], is_whole, task.split, marks
+        )
 
     def to_json(self) -> dict[str, Any]:
         """All but the marks."""
-        return {"schema": self.schema.to_json(), "sizes": self.sizes, "is_whole": self.is_whole}
+        plain = {key: getattr(self, key) for key in ("sizes", "is_whole", "split")}
+        return plain | {"schema": self.schema.to_json()}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any], marks: dict[str, Tensor]) -> "Identity":
-        return cls(Schema.from_json(saved["schema"]), saved["sizes"], saved["is_whole"], marks)
+        return cls(**saved | {"schema": Schema.from_json(saved["schema"]), "marks": marks})
 
 
 def holds_nodes(model: Module) -> bool:
     """Whether ``model`` has a row for each node of one graph."""
     return bool(getattr(model, "num_nodes", None))
+
+
+def split_of(model: Module | None, split: int | None) -> int:
+    """``split``, or that of the fit. Another one would show this one's test labels."""
+    return getattr(getattr(model, "identity", None), "split", 0) if split is None else split
 
 
 def remember(model: Module, task: Task) -> None:

@@ -56,7 +56,7 @@ class Task:
         class_names: list[Any] | None = None,
     ) -> None:
         self._data = data if isinstance(data, HeteroData) else check_data(data)
-        self._split, self._schema = split, schema
+        self.split, self._schema = split, schema
         self._feature_encoding, self._class_names = feature_encoding, class_names
         self.is_typed = isinstance(data, HeteroData) or (schema is not None and schema.typed)
         self.alignment: Alignment | None = None
@@ -230,7 +230,7 @@ class Task:
 
     def _read_labels(self, mask: str) -> Labels | None:
         target = self.node_types[0]
-        return read_store_labels(target.store, len(target), mask, self._split)
+        return read_store_labels(target.store, len(target), mask, self.split)
 
     def _labels(self, mask: str) -> Labels | None:
         labels = self._read_labels(mask)

@@ -53,7 +53,11 @@ class Doubts:
 
 @torch.no_grad()
 def doubtful_labels(
-    model: Module, data: Data | HeteroData, history: History | None = None, *, split: int = 0
+    model: Module,
+    data: Data | HeteroData,
+    history: History | None = None,
+    *,
+    split: int | None = None,
 ) -> Doubts:
     """Ranks the known labels by the chance that they are wrong.
 
@@ -65,7 +69,7 @@ def doubtful_labels(
         model: A fitted model.
         data: Its graph. The labels under ``train_mask`` and ``val_mask`` are judged.
         history: What ``fit`` returned. Its out-of-fold predictions are a further witness.
-        split: The column to use of masks with shape ``[N, S]``.
+        split: The column to use of masks with shape ``[N, S]``; by default that of the fit.
 
     Example:
         >>> from torch_geometric.datasets import KarateClub

@@ -201,7 +201,12 @@ _LAST: WeakKeyDictionary[Module, tuple[list[Any], list[Any], Explainer]] = WeakK
 
 @torch.no_grad()
 def explain(
-    model: Module, data: Data | HeteroData, node: int | str, *, top: int = 5, split: int = 0
+    model: Module,
+    data: Data | HeteroData,
+    node: int | str,
+    *,
+    top: int = 5,
+    split: int | None = None,
 ) -> Explanation:
     """Says why a node got its class: the known labels and the features that weigh most.
 
@@ -214,7 +219,7 @@ def explain(
         data: The graph. The labels under ``train_mask`` and ``val_mask`` are the known ones.
         node: The node's number, or one of ``data.node_names``.
         top: The most labels, and the most features, to name.
-        split: The column to use of masks with shape ``[N, S]``.
+        split: The column to use of masks with shape ``[N, S]``; by default that of the fit.
 
     Example:
         >>> from torch_geometric.datasets import KarateClub

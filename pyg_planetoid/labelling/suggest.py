@@ -31,7 +31,7 @@ def suggest(
     find: int | str | None = None,
     among: Tensor | None = None,
     seed: int = 0,
-    split: int = 0,
+    split: int | None = None,
 ) -> Tensor:
     """Returns the ``k`` unlabelled nodes whose labels would teach a model most, the best first.
 
@@ -48,7 +48,7 @@ def suggest(
             out. This needs a model.
         among: ``[N]`` booleans: the nodes that may be picked. By default, all.
         seed: Fixes every draw.
-        split: The column to use of masks with shape ``[N, S]``.
+        split: The column to use of masks with shape ``[N, S]``; by default that of the fit.
 
     Returns:
         A ``LongTensor`` on the device of ``data``.

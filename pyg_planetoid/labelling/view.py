@@ -15,6 +15,7 @@ from torch_geometric.data import Data, HeteroData
 
 from pyg_planetoid.data.alignment import seen_by
 from pyg_planetoid.data.edges import Edges
+from pyg_planetoid.data.identity import split_of
 from pyg_planetoid.data.labels import Labels, match_classes, read_store_labels
 from pyg_planetoid.data.task import Task
 from pyg_planetoid.labelling.columns import NARROW, Columns
@@ -30,7 +31,7 @@ class View:
 
     Args:
         data: The graph.
-        split: The column to use of masks with shape ``[N, S]``.
+        split: The column to use of masks with shape ``[N, S]``; by default that of the fit.
         model: A fitted model, whose classes and types the graph is then shown in.
 
     Attributes:
@@ -40,7 +41,10 @@ class View:
         multi_label: Whether a node may have several classes.
     """
 
-    def __init__(self, data: Data | HeteroData, split: int = 0, model: Any = None) -> None:
+    def __init__(
+        self, data: Data | HeteroData, split: int | None = None, model: Any = None
+    ) -> None:
+        split = split_of(model, split)
         if model is None:
             self.task = Task(data, split)
         else:

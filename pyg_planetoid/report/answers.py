@@ -40,7 +40,7 @@ def write_predictions(path: Path, view: View, probabilities: Tensor) -> list[str
     return columns["label"]
 
 
-def predict_frame(model: Module, data: Data | HeteroData, *, split: int = 0) -> Any:
+def predict_frame(model: Module, data: Data | HeteroData, *, split: int | None = None) -> Any:
     """Returns the predictions as a pandas frame, with the nodes' names as its index.
 
     The columns are those of ``predictions.csv``: ``label``, ``confidence``, ``source``, and
@@ -50,7 +50,7 @@ def predict_frame(model: Module, data: Data | HeteroData, *, split: int = 0) -> 
     Args:
         model: A fitted model.
         data: The graph. Of a ``HeteroData``, only the nodes of the labelled type get a row.
-        split: The column to use of masks with shape ``[N, S]``.
+        split: The column to use of masks with shape ``[N, S]``; by default that of the fit.
 
     Example:
         >>> from torch_geometric.datasets import KarateClub

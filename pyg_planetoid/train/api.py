@@ -125,7 +125,7 @@ def fit(
 
 
 @torch.no_grad()
-def predict(model: Module, data: Data | HeteroData, *, split: int = 0) -> Tensor:
+def predict(model: Module, data: Data | HeteroData, *, split: int | None = None) -> Tensor:
     """Returns ``[N, C]`` class probabilities, with a row for each node of ``data`` in its order.
 
     Rows sum to 1, except for multi-label data, where each entry is a probability of its own.
@@ -138,7 +138,7 @@ def predict(model: Module, data: Data | HeteroData, *, split: int = 0) -> Tensor
     Args:
         model: A fitted model.
         data: The graph. Of a ``HeteroData``, only the nodes of the labelled type get a row.
-        split: The column to use of masks with shape ``[N, S]``.
+        split: The column to use of masks with shape ``[N, S]``; by default that of the fit.
 
     Example:
         >>> from torch_geometric.datasets import KarateClub

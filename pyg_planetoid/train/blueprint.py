@@ -119,7 +119,7 @@ def _make_room(model: Module, key: str, stored: Tensor) -> None:
         module.register_buffer(name, stored)
     elif is_lazy(present := getattr(module, name)):
         present.materialize(stored.shape, dtype=stored.dtype)
-    elif present is None:
+    elif not isinstance(present, Parameter):  # two buffers may begin as one tensor
         setattr(module, name, stored)
     else:
         present.data = stored

@@ -22,6 +22,8 @@ from tests.io.test_saved_model import FORMAT_1, graph_of_format_1
 
 N = 90
 QUICK = {name: {"num_steps": 3, "weight_decay": 0} for name in ("manireg", "semiemb", "tsvm")}
+QUICK |= {f"planetoid-{kind}": {"steps": 10} for kind in "tig"}
+QUICK["auto"] = {"steps": 10, "candidates": ["extra trees"]}
 
 
 def graph(*, named=False, features=True, seed=0):
@@ -267,7 +269,7 @@ def test_files_in_another_order_give_each_name_the_same_prediction(tmp_path):
 
     first = read("first", data.edge_index, ["age", "town", "about"], range(N))
     second = read("second", data.edge_index.flip(1), ["about", "town", "age"], range(N))
-    fit(model := build_model("planetoid-t", first), first, seed=0)
+    fit(model := build_model("planetoid-t", first), first, seed=0, steps=10)
     order = [first.node_names.index(name) for name in second.node_names]
     assert order != sorted(order)
     assert_close(predict(model, second), predict(model, first)[order])
@@ -305,3 +307,13 @@ def test_both_back_ends_give_the_hashes_that_saved_models_hold():
         module.add_links(out, *ends, ids, tags, 2**60)
         module.add_links(out, *ends, 45, tags, 0)
     assert torch.equal(*sums)
+
+
+def test_predict_reads_the_split_of_the_fit(tmp_path):
+    data = graph()
+    data.train_mask = torch.stack([data.test_mask, data.train_mask], dim=1)
+    fit(model := build_model("relational", data, split=1), data, split=1)
+    save(model, tmp_path / "model")
+    found = predict(load(tmp_path / "model"), data)
+    assert torch.equal(found, predict(model, graph()))
+    assert not torch.equal(found, predict(model, data, split=0))

@@ -112,7 +112,7 @@ def test_each_type_is_matched_by_its_own_names(tmp_path):
     data = graph()
     for name, size in ("user", 90), ("device", 30):
         data[name].node_names = np.arange(size).astype(str)
-    fit(model := build_model("planetoid-t", data), data, seed=0)
+    fit(model := build_model("planetoid-t", data), data, seed=0, steps=10)
     save(model, tmp_path / "model")
     model, order = load(tmp_path / "model"), {"user": torch.randperm(90)}
     order["device"] = torch.randperm(30)
@@ -126,7 +126,7 @@ def test_each_type_is_matched_by_its_own_names(tmp_path):
 
 def test_a_sampled_batch_and_the_target_type_alone_are_predicted():
     data, nodes = graph(), torch.tensor([50, 2])
-    fit(model := build_model("planetoid-t", data), data, seed=0)
+    fit(model := build_model("planetoid-t", data), data, seed=0, steps=10)
     expected = predict(model, data)
     assert_close(predict(model, Data(x=data["user"].x)), expected)
     for store in data.node_stores:
