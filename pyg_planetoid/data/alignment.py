@@ -86,6 +86,8 @@ class Alignment:
             known, rows = names.get(nodes.name), None
             if known and nodes.names and len(known) == size:
                 rows = _by_name(nodes.names, known)
+                if rows is None and _are_positions(known):
+                    by_order.append(nodes)
             elif self.is_batch and nodes.n_id is not None:
                 if identity is not None and not identity.is_whole:
                     task.check_whole()
@@ -191,6 +193,11 @@ class Alignment:
 def _is_counted_by_edges(nodes: NodeType) -> bool:
     """Whether only its edges give a type's size, so that its last nodes may have dropped out."""
     return nodes.store is None and nodes.start > 0
+
+
+def _are_positions(names: list[Any]) -> bool:
+    """Whether they count 0, 1, 2 and so on, as those of a graph that came without names do."""
+    return all(str(names[at]) == str(at) for at in range(0, len(names), 1 + len(names) // 100))
 
 
 def _by_name(names: list[Any], known: list[Any]) -> Tensor | None:

@@ -57,7 +57,8 @@ class Identity:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any], marks: dict[str, Tensor]) -> "Identity":
-        return cls(**saved | {"schema": Schema.from_json(saved["schema"]), "marks": marks})
+        schema = Schema.from_json(saved["schema"])
+        return cls(schema, saved["sizes"], saved["is_whole"], saved["split"], marks)
 
 
 def holds_nodes(model: Module) -> bool:

@@ -51,7 +51,7 @@ class NodeType:
     @property
     def width(self) -> int:
         """The number of its features, or 0 if they are no matrix."""
-        x = self.x if self.model_encoding else self.get("x")
+        x: Any = self.x if self.model_encoding else self.get("x")
         return x.size(1) if hasattr(x, "dim") and x.dim() == 2 else 0
 
     @cached_property

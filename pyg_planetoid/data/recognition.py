@@ -127,7 +127,7 @@ class Recognition:
         nodes = next((nodes for nodes in self.by_order if nodes.name == first), None)
         if nodes is None or "rows" not in self.marks or not len(self.marks["rows"]):
             return None
-        x = if_readable(lambda _: check_features(nodes.x), self.task)
+        x = if_readable(lambda _: None if nodes.x is None else check_features(nodes.x), self.task)
         return None if x is None else (nodes, x, self.marks["rows"])
 
     def _old(self, mask: Tensor, *, with_features: bool = False) -> Tensor:

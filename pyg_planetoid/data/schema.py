@@ -38,4 +38,4 @@ class Schema:
     def from_json(cls, saved: dict[str, Any]) -> "Schema":
         relations = [tuple(relation) for relation in saved["relations"]]
         mirrors = {tuple(mirror): tuple(relation) for mirror, relation in saved["mirrors"]}
-        return cls(**saved | {"relations": relations, "mirrors": mirrors})
+        return cls(saved["typed"], saved["widths"], saved["numbers"], relations, mirrors)

@@ -69,7 +69,7 @@ def tempered_log_loss(probabilities: Tensor, y: Tensor) -> float:
 
     losses, doubts = [], found.new_tensor(_DOUBTS)[:, None]
     # A prediction that says nothing is either even, or else the class shares.
-    for factor, centre in product(_FACTORS, (0, base)):
+    for factor, centre in product(_FACTORS, (torch.zeros_like(base), base)):
         tempered = (centre + factor * (logs - centre)).softmax(dim=0)
         right, usual = ((part * answers).sum(dim=0) for part in (tempered, shares))
         mixed = right.flatten().lerp(usual.flatten(), doubts).clamp(min=1e-12)

@@ -317,3 +317,11 @@ def test_predict_reads_the_split_of_the_fit(tmp_path):
     found = predict(load(tmp_path / "model"), data)
     assert torch.equal(found, predict(model, graph()))
     assert not torch.equal(found, predict(model, data, split=0))
+
+
+def test_names_that_only_count_the_nodes_do_not_vouch_for_another_graph():
+    names = {"node_names": list(map(str, range(N)))}
+    model = remembering(graph().update(names))
+    assert changes(model, graph().update(names).subgraph(torch.randperm(N))) == [[], [], [], []]
+    with pytest.raises(ValueError, match="another graph"):
+        changes(model, graph(seed=1).update(names))

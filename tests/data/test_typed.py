@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 from torch_geometric.data import Data, HeteroData
-from torch_geometric.transforms import ToUndirected
+from torch_geometric.transforms import ToSparseTensor, ToUndirected
 
 from benchmarks import typed
 from pyg_planetoid import build_model, embed, fit, load, predict, save
@@ -85,7 +85,7 @@ def test_a_relation_counts_once_however_it_is_listed():
     del only_back[USES]
     partly[USES].edge_index = partly[USES].edge_index[:, :50]
     renamed["device", "used_by", "user"].edge_index = renamed[USES].edge_index.flip(0, 1)
-    for data in (mirrored(graph()), only_back, partly):
+    for data in (mirrored(graph()), only_back, partly, ToSparseTensor()(graph())):
         assert {key: pairs(edges) for key, edges in Task(data).relations.items()} == expected
     assert len(Task(renamed).relations) == 3
     for data, other in (graph(), renamed), (renamed, graph()), (only_back, graph()):
