@@ -59,8 +59,13 @@ class Recognition:
         if features is not None and _have_moved(*features):
             return "nodes have the features that others had"
         replaced = relinked & (link_counts(links) == link_counts(old_links))
-        if replaced.sum() > _SOME * relinked.sum() and not self._are_told_by_features(relinked):
-            return "nodes are linked to other nodes than before"
+        for nodes in self.by_order:
+            own = torch.zeros_like(relinked)
+            own[nodes.start : nodes.stop] = relinked[nodes.start : nodes.stop]
+            if (replaced & own).sum() > _SOME * own.sum() and not (
+                nodes.has_features and self._are_told_by_features(own)
+            ):
+                return f"nodes of {nodes.title} are linked to other nodes than before"
         return None
 
     def _by_features_in_the_same_graph(self) -> str | None:

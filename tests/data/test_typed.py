@@ -196,3 +196,8 @@ def test_acm():
     data = typed.load("acm")
     fit(model := build_model("relational", data), data)
     assert accuracy(predict(model, data), data["paper"]) > 0.7
+
+
+def test_one_small_type_in_another_order_is_noticed():
+    with pytest.raises(ValueError, match="'shop' are linked to other nodes"):
+        changes(remembering(graph()), graph().subgraph({"shop": torch.arange(6).roll(1)}))
