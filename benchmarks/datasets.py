@@ -1,7 +1,7 @@
 """The graphs that benchmarks and real-data tests run on.
 
-``PLANETOID_ROOT`` holds PyG's copies of Cora, CiteSeer and PubMed, and ``GRAPHS_ROOT`` holds
-``NAME.npz`` archives in the format that docs/benchmarks.md describes.
+``PLANETOID_ROOT`` holds PyG's copies of Cora, CiteSeer and PubMed, and ``GRAPHS_ROOT`` and
+``SUITE_ROOT`` hold ``NAME.npz`` archives in the format that docs/benchmarks.md describes.
 """
 
 import os
@@ -13,12 +13,26 @@ from torch_geometric.data import Data
 from torch_geometric.datasets import Planetoid
 
 CITATION = ("Cora", "CiteSeer", "PubMed")
+SUITE = (
+    "acm",
+    "amazon_computers",
+    "dblp",
+    "flickr",
+    "minesweeper",
+    "ntu",
+    "reddit",
+    "squirrel",
+    "tolokers",
+    "twitch_de",
+)
 NELL = ("nell.0.1", "nell.0.01", "nell.0.001")
 
 
 def location(name: str) -> Path:
     if name in CITATION:
         return Path(os.environ.get("PLANETOID_ROOT", "data/planetoid"), name)
+    if name in SUITE:
+        return Path(os.environ.get("SUITE_ROOT", "data/suite"), f"{name}.npz")
     return Path(os.environ.get("GRAPHS_ROOT", "data/graphs"), f"{name}.npz")
 
 

@@ -23,10 +23,17 @@ USUAL = {
     "harmonic function": 0.05,
 }
 SMOOTHED = slice(2, None)  # those that take like nodes to link
-NEAR, FAR, LABELS_ALONE = Smoothing(0.5, 3), Smoothing(0.15, 10), Smoothing(0.05, 20)
+LABEL_WEIGHT = 2.0  # of a known label's vote; that of a prediction is 1
+SOFTEN = 0.5  # the factor on logits before they vote, since evidence adds up only while it is soft
 FLOOR = 0.1  # spread over the classes before a logarithm, so that no candidate rules one out
 _HARMONIC_WORK, _HARMONIC_ITERATIONS = 1e8, (20, 3000)  # multiplications, and the range
 _SWEEPS = 20  # of averaging, which bring a stored harmonic function up to date
+
+
+def depths(mean_degree: float) -> list[Smoothing]:
+    """Near, far and that of labels alone. Where nodes have few neighbours, it takes more hops."""
+    far = min(max(mean_degree / 35, 0.06), 0.25)
+    return [Smoothing(0.5, 3), *(Smoothing(r, round(1.3 / r)) for r in (far, far / 2))]
 
 
 class Spreader:
@@ -42,18 +49,21 @@ class Spreader:
 
     def __init__(self, smoother: GraphSmoother, folds: Folds, informed: Tensor) -> None:
         self.smoother, self.folds, self.informed = smoother, folds, informed
+        graph = smoother.adjacency.graph
+        self.mean_degree = graph.num_edges / graph.num_nodes
+        *self._depths, deepest = depths(self.mean_degree)
         self._given = votes_of(folds.targets)[:, None] * folds.visible[..., None]
         labels = self._given.new_zeros(len(informed), *self._given.shape[1:])
         labels[folds.train.index] = self._given
         harmonic = [self._harmonic(folds.seen_by(copy)) for copy in range(folds.copies)]
-        self._of_labels = [self._spread(labels, LABELS_ALONE), torch.stack(harmonic, dim=1)]
+        self._of_labels = [self._spread(labels, deepest), torch.stack(harmonic, dim=1)]
 
     def __call__(self, logits: Tensor) -> list[Tensor]:
         """Each node's own votes, then those of the four smoothed candidates."""
         votes = _votes(
             logits, self.informed, self.folds.train.index, self._given, self.folds.multi_label
         )
-        return [votes, self._spread(votes, NEAR), self._spread(votes, FAR), *self._of_labels]
+        return [votes, *(self._spread(votes, depth) for depth in self._depths), *self._of_labels]
 
     def _spread(self, votes: Tensor, smoothing: Smoothing) -> Tensor:
         return self.smoother.spread(votes.flatten(1), smoothing).view_as(votes)
@@ -90,6 +100,7 @@ class GraphBlend(FittedModule):
     compatibility: Tensor
     votes: Tensor
     unit: Tensor
+    mean_degree: Tensor
     all_vote: Tensor
     multi_label: Tensor
 
@@ -99,6 +110,7 @@ class GraphBlend(FittedModule):
         self.register_buffer("compatibility", torch.empty(0))
         self.register_buffer("votes", torch.empty(0, dtype=torch.bfloat16))
         self.register_buffer("unit", torch.ones((), dtype=torch.float64))
+        self.register_buffer("mean_degree", torch.ones((), dtype=torch.float64))
         self.register_buffer("all_vote", torch.tensor(True))
         self.register_buffer("multi_label", torch.tensor(False))
 
@@ -120,6 +132,7 @@ class GraphBlend(FittedModule):
             kept = [(part[:, 0] / unit).bfloat16() for part, unit in zip(votes, units, strict=True)]
             self.votes = torch.stack(kept)
             self.all_vote.fill_(spreader.informed.all())
+            self.mean_degree.fill_(spreader.mean_degree)
             self.unit.fill_(adjacency.unit)
         return candidates
 
@@ -148,7 +161,7 @@ class GraphBlend(FittedModule):
         """
         informed = informed.maximum(self.all_vote)
         adjacency, given = smoother.adjacency, votes_of(labels.y)
-        own, near, far, alone, harmonic = (
+        own, *smoothed, harmonic = (
             part[stored].float().mul_(stored[:, None] >= 0) for part in self.votes
         )
         votes = _votes(
@@ -157,11 +170,10 @@ class GraphBlend(FittedModule):
         known = torch.zeros_like(votes).index_put_((labels.index,), given)
         for _ in range(_SWEEPS):
             harmonic[rows] = adjacency.mean(harmonic, rows).index_put_((labels.index,), given)
+        starts = zip((votes, votes, known), depths(float(self.mean_degree)), smoothed, strict=True)
         parts = [
             adjacency.sum(own.index_put_((rows,), votes), rows),
-            smoother.spread(votes, NEAR, rows, near),
-            smoother.spread(votes, FAR, rows, far),
-            smoother.spread(known, LABELS_ALONE, rows, alone),
+            *(smoother.spread(start, depth, rows, others) for start, depth, others in starts),
             harmonic[rows],
         ]
         around, *spread = (part[:, None] for part in parts)
@@ -179,7 +191,7 @@ def _votes(
     logits: Tensor, informed: Tensor, index: Tensor, given: Tensor, multi_label: bool
 ) -> Tensor:
     """The predictions as votes, with each ``given`` label that has any weight in its place."""
-    votes = votes_of(to_probabilities(logits, multi_label))
+    votes = votes_of(to_probabilities(logits * SOFTEN, multi_label))
     votes *= informed.clamp(min=1e-6)[:, None, None]
-    votes[index] = torch.where(given[..., -1:] > 0, given * FAR.label_weight, votes[index])
+    votes[index] = torch.where(given[..., -1:] > 0, given * LABEL_WEIGHT, votes[index])
     return votes

@@ -31,8 +31,8 @@ from pyg_planetoid.selection.metrics import score
 USUAL = {"features": 0.1, "embedding": 0.1, "self-training": 0.8}
 LABEL_DECAY = 0.2  # times the weight decay, for a classifier that learns from labels alone
 COMPONENTS, _COMPONENT_VALUES = 64, 2**26  # at most, and at most for all nodes together
-VECTOR_SIZE = 1.5  # the length that the mean vector of the features is given
-TEACHER = 1.0, 3.0  # the weight of pseudo-labels; more for a model that cannot store them
+VECTOR_SIZE = 1.2  # the length that the mean vector of the features is given
+TEACHER = 1.5, 3.0  # the weight of pseudo-labels; more for a model that cannot store them
 TRUSTED = 0.6  # the share of smoothing in the blend at which walks from labels count in full
 
 

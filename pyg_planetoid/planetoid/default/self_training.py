@@ -14,9 +14,12 @@ from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.sampler.walker import RandomWalker
 from pyg_planetoid.selection.metrics import cross_entropies, to_probabilities
 
-STEPS, ROUNDS = 100, 5
+STEPS, ROUND, _MOST_ROUNDS = 100, 20, 8  # pseudo-labels are renewed after a round of steps
+EPOCHS = 6  # how often a large graph's nodes are sampled
 RATE = 2.0  # times the learning rate of the other stages
-WORD_DECAY = 0.3  # times the weight decay, on the features as they are
+# The weight decay on the features as they are, as a factor. Where there are more of them each is
+# rarer, and would be drowned by the same decay.
+WORD_DECAY, _USUAL_WIDTH = 0.3, 2000
 HOP_DECAY = 0.8  # of a node's share in its walk's mean, with each step from the start
 OWN = 0.4  # the weight of a labelled node's own prediction, beside its walk's
 SHARPEN = 2.0
@@ -61,10 +64,12 @@ def self_train(
         run: The run.
     """
     folds, targets, device = student.folds, student.folds.targets, informed.device
-    steps, batches = settings.schedule(len(informed), STEPS)
+    steps = settings.schedule(len(informed), STEPS)[0]
     size = -(-settings.batch_size // run.ranks.size)
     hops = (HOP_DECAY * trust) ** torch.arange(settings.label_walk_length, device=device)
     pool = informed.nonzero().view(-1)
+
+    batches = settings.batches or max(round(EPOCHS * len(pool) / (2 * settings.batch_size * steps)), 1)
 
     def draw(length: int, done: float) -> list[Tensor]:
         rows = batches_of(len(folds.train), size, length, device)
@@ -96,11 +101,12 @@ def self_train(
 
     decay, lr = settings.weight_decay / student.label_strength, settings.lr * RATE
     parts = [
-        Trainee(layer, lr, decay if isinstance(x, Tensor) else decay * WORD_DECAY)
+        Trainee(layer, lr, decay if isinstance(x, Tensor) else decay * WORD_DECAY * min(_USUAL_WIDTH / layer.in_channels, 1) ** 2)
         for layer, x in zip(student.to(run.device).first, student.inputs, strict=True)
     ]
+    rounds = min(max(steps // ROUND, 3), _MOST_ROUNDS)
     options = {"averaging": settings.averaging, "replays": student.replays}
     train(
-        parts, draw, loss, run, steps=steps, rounds=ROUNDS, description="Self-training", **options
+        parts, draw, loss, run, steps=steps, rounds=rounds, description="Self-training", **options
     )
     student.eval()
