@@ -27,7 +27,9 @@ def blocks(
     data = _labelled(torch.stack([source, target]), y, per_class)
     if signal is not None and words:
         own = y[:, None] * 100 + torch.randint(100, (num_nodes, 12))
-        drawn = own.where(torch.rand(own.shape) < signal, torch.randint(100 * len(shares), own.shape))
+        drawn = own.where(
+            torch.rand(own.shape) < signal, torch.randint(100 * len(shares), own.shape)
+        )
         data.x = torch.zeros(num_nodes, 100 * len(shares)).scatter_(1, drawn, 1.0)
     elif signal is not None:
         data.x = signal * torch.randn(len(shares), 16)[y] + torch.randn(num_nodes, 16)

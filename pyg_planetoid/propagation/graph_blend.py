@@ -20,7 +20,7 @@ USUAL = {
     "smoothed near": 0.15,
     "smoothed far": 0.6,
     "label propagation": 0.05,
-    "harmonic function": 0.05,
+    "harmonic function": 0.15,
 }
 SMOOTHED = slice(2, None)  # those that take like nodes to link
 LABEL_WEIGHT = 2.0  # of a known label's vote; that of a prediction is 1

@@ -84,26 +84,33 @@ class Recipe:
         model, settings, folds, run = self._model, self._settings, self.folds, self._run
         uses_graph, maps = settings.use_graph is not False, []
         context = ContextStage(self._walker, self._informed, folds, settings, run)
+        classifiers, related = {}, 1.0
+        if self.components is not None:
+            classifiers["features"] = self._learn_labels(
+                "features", self._inputs, model.feature_branch
+            )
         if isinstance(model, TransductiveModel):
-            if uses_graph and self.components is not None and settings.context_weight:
-                maps.append(self._linear_map(context.learn_projection(model, self._inputs)))
-            embedding = model.table.detach()
-            fill_table(embedding, maps[0][0] if maps else None, self._walker, self._smoother, run)
+            if uses_graph and classifiers and settings.context_weight:
+                related = context.relatedness(self._logits["features"][:, 0])
+                maps.append(
+                    self._linear_map(context.learn_projection(model, self._inputs), related)
+                )
+            embedding, vectors = model.table.detach(), maps[0][0] if maps else None
+            fill_table(embedding, vectors, related, self._walker, self._smoother, run)
         else:
             embedding = context.learn_embedder(model, self._inputs, VECTOR_SIZE)
         if uses_graph and self.components is not None and self.components.axes.numel():
             maps.append(self._linear_map(self.components.projection()))
-
-        classifiers = {}
-        if self.components is not None:
-            classifiers["features"] = self._learn_labels(self._inputs, model.feature_branch)
         if uses_graph or not classifiers:
-            classifiers["embedding"] = self._learn_labels(embedding, model.embedding_branch)
-        self._logits = {name: part.logits(self._nodes, run) for name, part in classifiers.items()}
+            classifiers["embedding"] = self._learn_labels(
+                "embedding", embedding, model.embedding_branch
+            )
         spreader = Spreader(self._smoother, folds, self._informed) if uses_graph else None
         if spreader is not None:
             inputs = [embedding, *[self._inputs] * ("features" in classifiers)]
-            classifiers["self-training"] = self._self_train(inputs + [m[0] for m in maps], spreader)
+            classifiers["self-training"] = self._self_train(
+                inputs + [m[0] for m in maps], spreader, related
+            )
 
         blend, parts = self._blend, self._weigh_classifiers()
         run.history.chosen["weights"] = dict(zip(classifiers, blend.shares.tolist(), strict=True))
@@ -122,21 +129,21 @@ class Recipe:
             model.get_buffer("node_bias")[:, folds.classes] = self.answers - own[:, 0]
         return blend(judged)
 
-    def _linear_map(self, weight: Tensor) -> tuple[Tensor, ...]:
+    def _linear_map(self, weight: Tensor, size: float = 1.0) -> tuple[Tensor, ...]:
         """Centred vectors of all nodes' features, and the weight and the bias that give them."""
         vectors = in_chunks(
             self._model, lambda rows: self._inputs[rows].matmul(weight), self._nodes
         )
         sample = vectors[self.folds.rows]
         mean = sample.mean(dim=0)
-        factor = VECTOR_SIZE / max(float(sample.var(dim=0, correction=0).sum()) ** 0.5, 1e-6)
+        factor = size * VECTOR_SIZE / max(float(sample.var(dim=0, correction=0).sum()) ** 0.5, 1e-6)
         vectors.sub_(mean).mul_(factor)
         return vectors, weight.mul_(factor), -factor * mean.to(weight.device)
 
-    def _learn_labels(self, x: Any, branch: Layers) -> Classifiers:
+    def _learn_labels(self, name: str, x: Any, branch: Layers) -> Classifiers:
         model, settings = self._model, self._settings
         widths = [model.hidden_channels] * len(branch)
-        return Classifiers([x], [model.dropout], widths, self.folds).learn_labels(
+        classifiers = Classifiers([x], [model.dropout], widths, self.folds).learn_labels(
             self._run,
             settings.lr,
             settings.weight_decay * LABEL_DECAY,
@@ -144,8 +151,10 @@ class Recipe:
             settings.steps,
             averaging=settings.averaging,
         )
+        self._logits[name] = classifiers.logits(self._nodes, self._run)
+        return classifiers
 
-    def _self_train(self, inputs: list[Any], spreader: Spreader) -> Classifiers:
+    def _self_train(self, inputs: list[Any], spreader: Spreader, related: float) -> Classifiers:
         model, settings, run, folds = self._model, self._settings, self._run, self.folds
         dropouts = [0.0 if isinstance(x, Tensor) else model.dropout for x in inputs]
         student, teacher = Classifiers(inputs, dropouts, [], folds), GraphBlend()
@@ -159,14 +168,18 @@ class Recipe:
                 run.log(run.history.iterations, val_score=score(logits, answers))
             return teacher.blend([part[nodes] for part in parts])
 
-        trust = 1.0
+        # Features that neither agree along edges nor predict held-out labels are held back.
+        trust, parts = 1.0, self._weigh_classifiers()
+        useful = max(related, min(float(self._blend.shares[0]) / TRUSTED, 1.0) ** 2, 0.01)
         if settings.use_graph is None:
-            teacher.fit(self._blend(self._weigh_classifiers()), spreader)
+            teacher.fit(self._blend(parts), spreader)
             trust = min(float(teacher.blend.shares[graph_blend.SMOOTHED].sum()) / TRUSTED, 1.0)
         run.history.chosen["trust_in_edges"] = trust
         weight = settings.teacher_weight
         weight = TEACHER[not isinstance(model, TransductiveModel)] if weight is None else weight
-        self_train(student, teach, self._walker, self._informed, trust, weight, settings, run)
+        self_train(
+            student, teach, self._walker, self._informed, trust, useful, weight, settings, run
+        )
         self._logits["self-training"] = student.logits(self._nodes, run)
         return student
 

@@ -47,6 +47,7 @@ def self_train(
     walker: RandomWalker,
     informed: Tensor,
     trust: float,
+    useful: float,
     weight: float,
     settings: Settings,
     run: Run,
@@ -59,6 +60,7 @@ def self_train(
         walker: The graph.
         informed: ``[N]``, 0 for a node of which the student can know nothing.
         trust: From 0 to 1, how far a walk from a label stays in its class.
+        useful: From 0 to 1, how much to expect of the inputs after the first.
         weight: That of the pseudo-labels.
         settings: The options.
         run: The run.
@@ -69,7 +71,9 @@ def self_train(
     hops = (HOP_DECAY * trust) ** torch.arange(settings.label_walk_length, device=device)
     pool = informed.nonzero().view(-1)
 
-    batches = settings.batches or max(round(EPOCHS * len(pool) / (2 * settings.batch_size * steps)), 1)
+    batches = settings.batches or max(
+        round(EPOCHS * len(pool) / (2 * settings.batch_size * steps)), 1
+    )
 
     def draw(length: int, done: float) -> list[Tensor]:
         rows = batches_of(len(folds.train), size, length, device)
@@ -100,10 +104,11 @@ def self_train(
         return (errors * weights).sum()
 
     decay, lr = settings.weight_decay / student.label_strength, settings.lr * RATE
-    parts = [
-        Trainee(layer, lr, decay if isinstance(x, Tensor) else decay * WORD_DECAY * min(_USUAL_WIDTH / layer.in_channels, 1) ** 2)
-        for layer, x in zip(student.to(run.device).first, student.inputs, strict=True)
-    ]
+    parts = []
+    for layer, x in zip(student.to(run.device).first, student.inputs, strict=True):
+        words = WORD_DECAY * min(_USUAL_WIDTH / layer.in_channels, 1) ** 2
+        factor = (1 if isinstance(x, Tensor) else words) / (useful if parts else 1)
+        parts.append(Trainee(layer, lr, decay * factor))
     rounds = min(max(steps // ROUND, 3), _MOST_ROUNDS)
     options = {"averaging": settings.averaging, "replays": student.replays}
     train(
