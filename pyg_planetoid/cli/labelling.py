@@ -65,8 +65,6 @@ def explain(
     view, probabilities, method = _open(console, model, device, source)
     assert probabilities is not None
     rows = np.array([view.node_number(node) for node in nodes])
-    if not len(view.known) and view.task.has_edges:
-        console.note("no known label can be named, since none was given; add --labels FILE")
     found = {}
     for why in Explainer(view, probabilities, method)(rows, top):
         console.say(f"\n{why}")

@@ -52,7 +52,10 @@ def predict(
 def open_for(console: Console, model: Any, source: dict[str, Any], **options: Any) -> Any:
     """The graph in a saved model's terms; or a table alone, if the model needs no more."""
     if source["edges"] or source["dataset"]:
+        if source["multi_label"] is None and getattr(model, "multi_label", False):
+            source = source | {"multi_label": True}
         data = open_graph(console, needs_labels=False, model=model, **source, **options)
+        _note_what_is_missing(console, model, data)
         if _has_other_links(model, data):
             console.note(
                 "most old nodes have other links than in the fit; unless that is meant, give all "
@@ -68,6 +71,15 @@ def open_for(console: Console, model: Any, source: dict[str, Any], **options: An
     if not source["features"] or source["labels"]:
         raise ValueError("give the new nodes with --features FILE; --labels needs --edges too")
     return open_features(model, **source)
+
+
+def _note_what_is_missing(console: Console, model: Any, data: Any) -> None:
+    encoding = getattr(model, "feature_encoding", None) or {}
+    had_features = "columns" in encoding or any(encoding.get("types", {}).values())
+    if had_features and not any("x" in store for store in data.node_stores):
+        console.note("train was given features, which are missing here; add --features FILE")
+    if not any("y" in store for store in data.node_stores):
+        console.note("no node counts as known, since there are no labels; add --labels FILE")
 
 
 def _has_other_links(model: Any, data: Any) -> bool:

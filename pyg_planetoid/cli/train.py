@@ -44,7 +44,8 @@ def train(
     check_outputs(paths.values(), source)
     target = open_device(device)
     view = View(data := open_graph(console, cells=True, **source))
-    test, count = held_back(view), len(data.class_names)
+    test = held_back(view)
+    count = int(view.known.one_hot(len(view.classes)).any(dim=0).sum())
     whose = f" of {view.target.name} nodes" * view.task.is_typed
     console.say(f"Known: {len(view.known):,} labels{whose} in {count:,} class{'es' * (count > 1)}.")
     name, reason = _choose(model, recipe, view)

@@ -34,7 +34,7 @@ class Columns:
         size = min(_SAMPLE_ROWS, 1 + _SAMPLE_VALUES * len(x) // max(stored_values(self._x), 1))
         sample = self.raw(some_of(len(x), size))
         counts = np.bincount(sample.indices[sample.data != 0], minlength=sample.shape[1])
-        filled = max(np.count_nonzero(np.diff(sample.indptr)), 1)
+        filled = max(int(np.count_nonzero(np.diff(sample.indptr))), 1)
 
         self._specs = [
             (spec, value)

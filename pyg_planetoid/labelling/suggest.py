@@ -1,6 +1,5 @@
 """Which nodes to label next."""
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import Module
@@ -175,7 +174,8 @@ class _Picker:
             covariance[:, :size].contiguous(),
             covariance[:, size:] * weight[witnesses].sqrt(),
         )
-        gains, chosen = reach @ reach.T, []
+        gains = reach @ reach.T
+        chosen: list[int] = []
         for _ in range(count):
             worth = gains.diagonal() / (among.diagonal() + NOISE)
             worth[chosen] = -torch.inf
@@ -205,7 +205,7 @@ class _Picker:
     def _draw(self, weight: Tensor, count: int) -> Tensor:
         """Without replacement, and none of weight 0 (Efraimidis and Spirakis 2006)."""
         keys = weight / torch.empty(len(weight)).exponential_(generator=self._generator).add_(1e-12)
-        return keys.topk(min(count, np.count_nonzero(weight.numpy()))).indices
+        return keys.topk(min(count, int(weight.count_nonzero()))).indices
 
     def _take(self, nodes: Tensor) -> None:
         self._is_open[nodes] = False

@@ -229,8 +229,10 @@ class Surrogate:
         return *(np.tile(part, 2) for part in (rows, slots, shares)), np.append(found.col, far)
 
     def _degree_rank(self, nodes: np.ndarray) -> np.ndarray:
-        ends = (self._degrees.searchsorted(self._view.degree[nodes], s) for s in ("left", "right"))  # type: ignore[call-overload]
-        return sum(ends) / (2 * len(self._degrees))
+        degrees, degree = self._degrees, self._view.degree[nodes]
+        return (degrees.searchsorted(degree) + degrees.searchsorted(degree, "right")) / (
+            2 * len(degrees)
+        )
 
     def _wave(self, ranks: np.ndarray) -> np.ndarray:
         """Cosines of each rank, which add up to any smooth curve."""

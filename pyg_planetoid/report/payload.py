@@ -43,7 +43,8 @@ def payload(result: Result, listed: Tensor) -> dict[str, Any]:
     nodes |= {"points": _pack(points.int().numpy()), "places": _pack(_places(result, points))}
 
     explainer = Explainer(view, result.probabilities, result.method)
-    size, blocks, explained = sum(map(len, nodes.values())), [], []
+    size, explained = sum(map(len, nodes.values())), []
+    blocks: list[dict[str, str]] = []
     for block in order.split(BLOCK):
         ids = np.sort(block.numpy())
         packed = {

@@ -17,7 +17,24 @@ Names = Sequence[str] | None
 def plot_embedding(
     z: Tensor, y: Tensor | None = None, class_names: Names = None, *, ax: Any = None
 ) -> Any:
-    """A map of the ``[N, D]`` vectors ``z``, coloured by the classes ``y``; -1 is grey."""
+    """A map of the ``[N, D]`` vectors ``z``, coloured by the classes ``y``; -1 is grey.
+
+    Args:
+        z: The vectors. Those at a small angle lie close.
+        y: ``[N]`` classes, or ``None`` for no colours.
+        class_names: A name for each class; by default its number.
+        ax: The matplotlib ``Axes`` to draw on; by default those of a new figure.
+
+    Returns:
+        The ``Axes``.
+
+    Example:
+        >>> import torch
+        >>> from pyg_planetoid import plot_embedding
+        >>> ax = plot_embedding(torch.rand(20, 8), torch.arange(20) % 2, ["even", "odd"])
+        >>> len(ax.collections)
+        2
+    """
     classes = np.full(len(z), -1) if y is None else y.cpu().numpy().reshape(-1)
     if len(classes) != len(z):
         raise ValueError(f"'y' must hold one class for each of the {len(z)} rows of 'z'")
@@ -34,7 +51,20 @@ def plot_embedding(
 
 
 def plot_history(history: History, *, ax: Any = None) -> Any:
-    """The learning curves in what ``fit`` returned."""
+    """The learning curves in what ``fit`` returned.
+
+    Args:
+        history: That record.
+        ax: The matplotlib ``Axes`` to draw on; by default those of a new figure.
+
+    Returns:
+        The ``Axes``.
+
+    Example:
+        >>> from pyg_planetoid import History, plot_history
+        >>> plot_history(History({"loss": [(0, 2.0), (5, 1.0)]})).get_xlabel()
+        'step'
+    """
     ax = _axes(ax)
     for name, points in history.curves.items():
         ax.plot(*zip(*points, strict=True), label=name)
@@ -47,7 +77,24 @@ def plot_history(history: History, *, ax: Any = None) -> Any:
 def plot_confusion(
     probabilities: Tensor, y: Tensor, class_names: Names = None, *, ax: Any = None
 ) -> Any:
-    """The confusion matrix of ``[L, C]`` probabilities against the true classes ``y``."""
+    """The confusion matrix of ``[L, C]`` probabilities against the true classes ``y``.
+
+    Args:
+        probabilities: ``[L, C]``, for nodes whose labels the model has not seen.
+        y: ``[L]``, their classes.
+        class_names: A name for each class; by default its number.
+        ax: The matplotlib ``Axes`` to draw on; by default those of a new figure.
+
+    Returns:
+        The ``Axes``.
+
+    Example:
+        >>> import torch
+        >>> from pyg_planetoid import plot_confusion
+        >>> ax = plot_confusion(torch.eye(2)[[0, 1, 1]], torch.tensor([0, 0, 1]))
+        >>> ax.images[0].get_array().tolist()
+        [[1, 1], [0, 1]]
+    """
     confusion = score_predictions(probabilities, y).confusion
     if confusion is None:
         raise ValueError("'y' is multi-label, which has no confusion matrix")
@@ -65,7 +112,23 @@ def plot_confusion(
 def plot_class_scores(
     probabilities: Tensor, y: Tensor, class_names: Names = None, *, ax: Any = None
 ) -> Any:
-    """Precision, recall and F1 of each class."""
+    """Precision, recall and F1 of each class.
+
+    Args:
+        probabilities: ``[L, C]``, for nodes whose labels the model has not seen.
+        y: ``[L]``, their classes, or ``[L, C]`` of 0 and 1.
+        class_names: A name for each class; by default its number.
+        ax: The matplotlib ``Axes`` to draw on; by default those of a new figure.
+
+    Returns:
+        The ``Axes``.
+
+    Example:
+        >>> import torch
+        >>> from pyg_planetoid import plot_class_scores
+        >>> len(plot_class_scores(torch.eye(2), torch.tensor([0, 1])).patches)
+        6
+    """
     scores = score_predictions(probabilities, y)
     ax, names = _axes(ax), _names(class_names, len(scores.f1))
     bars = {"precision": scores.precision, "recall": scores.recall, "F1": scores.f1}

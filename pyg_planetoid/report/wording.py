@@ -35,6 +35,8 @@ _SETTINGS = {
     "num_confident": "Predictions that were trained on as if known",
     "from_priors": "Learnt which classes link from its predictions too",
     "balance": "Kept the sizes of the classes in balance",
+    "mix": "Part of label propagation in the first labels",
+    "degree_power": "How much less the label of a well linked node counts, from 0 to 1",
     "strength": "Weight of the edges beside a node's own features",
     "step": "Training step that was kept",
     "iteration": "Training step that was kept",

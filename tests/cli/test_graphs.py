@@ -9,6 +9,36 @@ import pytest
 from tests.files import read_rows, write_rows
 
 
+def test_a_saved_model_labels_a_grown_graph(cli, files):
+    is_new = {name: row >= 120 for row, name in enumerate(files.names)}
+    edges = [tuple(row.values()) for row in read_rows(files.edges)]
+    people = [tuple(row.values()) for row in read_rows(files.features)]
+    given = {}
+    for late in (False, True):
+        pairs = [pair for pair in edges if (is_new[pair[0]] or is_new[pair[1]]) == late]
+        rows = [row for row in people if is_new[row[0]] == late] + [("loner", "", "")] * late
+        given[late] = [
+            *("--edges", write_rows(Path(f"e{late}.csv"), [("source", "target"), *pairs])),
+            *("--features", write_rows(Path(f"f{late}.csv"), [("node", "about", "kind"), *rows])),
+        ]
+    cli.json("train", *given[False], "--labels", files.labels)
+    grown = ["--model", "run", *given[True], *given[False], "--labels", files.labels]
+    more = write_rows(Path("more.csv"), [("node", "label"), ("n149", "red")])
+    summary = cli.json("predict", *grown, "--labels", more)
+    assert (summary["nodes"], summary["new_nodes"]) == (151, 31)
+    assert "1 of the new nodes has neither links nor features" in " ".join(summary["notes"])
+    rows = {row["node"]: row for row in read_rows(Path("new-predictions.csv"))}
+    assert mean(rows[name]["label"] == files.truth[name] for name in files.names[120:149]) > 0.9
+    assert (rows["n149"]["label"], rows["n149"]["source"]) == ("red", "given")
+    assert float(rows["loner"]["confidence"]) < 0.5
+    assert cli.json("explain", *grown, "n130")["explanations"]["n130"]["label"] == "green"
+
+    assert "--edges" in cli.error("predict", "--model", "run", *given[True][2:])
+    notes = cli.json("predict", "--model", "run", *given[True], *given[False][2:])["notes"]
+    assert "other links than in the fit" in " ".join(notes)
+    assert "overwritten" in cli.error("predict", *grown, "--out", "eTrue.csv")
+
+
 def test_only_the_labelled_type_is_predicted_counted_and_suggested(cli):
     pairs = [(user, shop) for user in range(40) for shop in (user % 2, user % 4 + 2)]
     edges = ["--edges", f"user:shop={write_rows(Path('e.csv'), [('user', 'shop'), *pairs])}"]

@@ -104,6 +104,8 @@ def test_multi_label(cli, files):
     labels = write_rows(Path("multi.csv"), [("node", "label"), *list(truth.items())[:45]])
     cli.json("train", *files.unlabelled, "--labels", labels, "--multi-label")
     assert accuracy("run", truth) > 0.8
+    cli.json("predict", "--model", "run", *files.unlabelled, "--labels", labels)
+    assert read_rows(Path("new-predictions.csv")) == read_rows(Path("run/predictions.csv"))
 
 
 @pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), KeyboardInterrupt()])

@@ -23,12 +23,14 @@ const captions = (() => {
     const [x, y] = places.row(point);
     const grid = grids.get(nodes.top[node]) ?? grids.set(nodes.top[node], new Map()).get(nodes.top[node]);
     const key = 16 * Math.floor(x / 1700) + Math.floor(y / 1700);
-    const sums = grid.get(key) ?? [0, 0, 0];
-    grid.set(key, [sums[0] + 1, sums[1] + x, sums[2] + y]);
+    grid.get(key)?.push([x, y]) ?? grid.set(key, [[x, y]]);
   });
   const thickest = [...grids].map(([c, grid]) => {
-    const [count, x, y] = [...grid.values()].reduce((a, b) => (b[0] > a[0] ? b : a));
-    return { c, count, x: x / count, y: y / count };
+    const cell = [...grid.values()].reduce((a, b) => (b.length > a.length ? b : a));
+    const middle = [0, 1].map((axis) => cell.map((at) => at[axis]).sort((a, b) => a - b)[cell.length >> 1]);
+    const distance = ([x, y]) => Math.hypot(x - middle[0], y - middle[1]);
+    const [x, y] = cell.reduce((a, b) => (distance(b) < distance(a) ? b : a));
+    return { c, count: cell.length, x, y };
   });
   return thickest.sort((a, b) => b.count - a.count);
 })();
@@ -75,7 +77,9 @@ function drawCaptions(pen, ink, paper) {
     let [x, y] = place(caption.x, caption.y);
     if (x < 0 || x > box.width) continue;
     x = Math.max(half, Math.min(x, box.width - half));
-    if (taken.some((other) => Math.abs(other.x - x) < other.half + half && Math.abs(other.y - y) < 15)) continue;
+    const isFree = (at) => taken.every((t) => Math.abs(t.x - x) > t.half + half || Math.abs(t.y - at) >= 15);
+    y = [y, y - 15, y + 15].find(isFree);
+    if (y === undefined) continue;
     taken.push({ x, y, half });
     pen.strokeText(text, x, y);
     pen.fillText(text, x, y);

@@ -47,8 +47,13 @@ async function showNode(node) {
     input.dataset.answer = node;
     content.push(element("label", {}, "Your label", input));
   }
-  if (evidence) content.push(...reasons(...evidence), ...facts(...evidence));
-  else content.push(note("The page has no room for this node's evidence. The command pyg-planetoid explain gives it."));
+  if (evidence) {
+    // A short row of the user's own table says best what the node is.
+    const parts = [reasons(...evidence), columns(...evidence)];
+    content.push(...(evidence[0].cells?.length < 6 ? parts.reverse() : parts).flat(), ...neighbours(...evidence));
+  } else {
+    content.push(note("The page has no room for this node's evidence. The command pyg-planetoid explain gives it."));
+  }
   openPanel(names[node], ...content);
   markOnMap([node]);
 }
@@ -107,20 +112,22 @@ function reasons(block, at) {
   ];
 }
 
-function facts(block, at) {
+const some = (count, all) => muted(count < all ? ` ${count} of ${all.toLocaleString("en")}` : "");
+
+function columns(block, at) {
   const cells = new Map(block.cells?.map(([title, column]) => [title, [column[at] || "–"]]));
   const entries = block.entries?.row(at).filter((column) => column >= 0) ?? [];
   entries.forEach((column, i) => {
     const [title, word] = block.titles.get(column);
     cells.set(title, [...(cells.get(title) ?? []), word ?? number(block.values.row(at)[i])]);
   });
-  const columns = [...cells].map(([title, texts]) => row(muted(title), texts.join(", ")));
+  const rows = [...cells].map(([title, texts]) => row(muted(title), texts.join(", ")));
+  return part("columns", ["Its own columns", some(entries.length, block.sizes?.[at] ?? 0)], rows);
+}
+
+function neighbours(block, at) {
   const listed = block.neighbours.row(at).filter((node) => node >= 0);
-  const links = listed.map((node) => row(nodeLink(node), node < numTargets ? muted(labelOf(node)) : ""));
-  const some = (count, all) => muted(count < all ? ` ${count} of ${all.toLocaleString("en")}` : "");
-  return [
-    ...part("columns", ["Its own columns", some(entries.length, block.sizes?.[at] ?? 0)], columns),
-    ...part("neighbours", ["Neighbours", some(listed.length, block.degree[at])], links),
-    ...(listed.length ? [] : [element("h3", {}, "It has no neighbours")]),
-  ];
+  const rows = listed.map((node) => row(nodeLink(node), node < numTargets ? muted(labelOf(node)) : ""));
+  if (!rows.length) return [element("h3", {}, "It has no neighbours")];
+  return part("neighbours", ["Neighbours", some(rows.length, block.degree[at])], rows);
 }
