@@ -18,7 +18,6 @@ from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.sampler.graph import Graph
 from pyg_planetoid.sampler.walker import RandomWalker
 from pyg_planetoid.selection.linear import L2_GRID, select_linear
-from pyg_planetoid.selection.trials import separation
 from pyg_planetoid.train.method import Method
 
 NUM_PAIRS = 2**18
@@ -59,7 +58,7 @@ def fit_exactly(
     """Solves for the weights of a linear model with no extra loss."""
     (layer,) = model.linear_layers()
     penalties = L2_GRID if l2 is None else (l2,)
-    fitted = select_linear(x, labels, task.val, model.out_channels, penalties, measure=separation)
+    fitted = select_linear(x, labels, task.val, model.out_channels, penalties)
     layer.weight.data, layer.bias.data, run.history.chosen["l2"] = fitted
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 #: The labels are a random sample, or were picked by class. Each case has a prior probability,
 #: and a variance of the shares as a multiple of ``share * (1 - share)``.
-_CASES = (0.7, 0.0), (0.15, 0.03), (0.15, 0.15)
+_CASES = (0.5, 0.0), (0.25, 0.05), (0.25, 0.25)
 #: The least variance of a class's probability among its own nodes, since few labels may show none.
 _LEAST_VARIANCE = 0.03
 

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from pyg_planetoid.data.labels import Labels
 from pyg_planetoid.nn.linear import DEFAULT_L2, Matrix, fit_linear
-from pyg_planetoid.selection.metrics import score
+from pyg_planetoid.selection.trials import separation
 
 L2_GRID = (DEFAULT_L2, 1.0, 0.01, 0.001)
 
@@ -18,7 +18,7 @@ def select_linear(
     num_classes: int,
     penalties: tuple[float, ...] = L2_GRID,
     *,
-    measure: Callable[[Tensor, Tensor], Tensor] = score,
+    measure: Callable[[Tensor, Tensor], Tensor] = separation,
 ) -> tuple[Tensor, Tensor, float]:
     """Returns the weight, the bias and the penalty that validate best.
 

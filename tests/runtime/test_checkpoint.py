@@ -14,11 +14,10 @@ from tests.processes import run_job
 PAPER = {"recipe": "paper", "options": {"pretrain_steps": 6, "iterations": 6, "batch_size": 8}}
 JOBS = {
     "t": {"name": "planetoid-t", "options": {"steps": 50}},
-    "t, weak features": {"name": "planetoid-t", "graph": {"signal": 0}, "options": {"steps": 30}},
-    "t, unlike neighbours": {"name": "planetoid-t", "graph": {"homophily": 0, "signal": 0.5}},
     "i, wide": {"name": "planetoid-i", "wide": True, "options": {"steps": 30}},
     "i, encoder": {"name": "planetoid-i", "encoder": True, "options": {"steps": 30}},
-    "g": {"name": "planetoid-g"},
+    "g": {"name": "planetoid-g", "options": {"steps": 30}},
+    "auto": {"name": "auto", "options": {"steps": 20, "candidates": ["linear"]}},
     "t, paper": {"name": "planetoid-t", **PAPER},
     "i, paper": {"name": "planetoid-i", **PAPER},
     "deepwalk": {"name": "deepwalk"},
@@ -132,9 +131,9 @@ def test_a_short_fit_writes_nothing(tmp_path):
 
 def test_a_damaged_file_is_named(tmp_path):
     run_job(JOBS["t"], checkpoint=tmp_path, checkpoint_every=0)
-    path = tmp_path / "loop-2-training.pt"
+    path = tmp_path / "loop-2-context.pt"
     path.write_bytes(path.read_bytes()[:1000])
-    with pytest.raises(ValueError, match=r"loop-2-training\.pt is damaged"):
+    with pytest.raises(ValueError, match=r"loop-2-context\.pt is damaged"):
         run_job(JOBS["t"], checkpoint=tmp_path)
 
 

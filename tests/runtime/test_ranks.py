@@ -15,6 +15,7 @@ JOBS = {
     "i": {"name": "planetoid-i", "graph": {"num_nodes": 9000}, "options": {"steps": 60}},
     "i, wide": {"name": "planetoid-i", "wide": True, "options": {"steps": 60}, **GRAPH},
     "g": {"name": "planetoid-g", **GRAPH},
+    "auto": {"name": "auto", "options": {"steps": 30, "candidates": ["extra trees"]}, **GRAPH},
     "t, paper": {"name": "planetoid-t", "recipe": "paper", **GRAPH},
     "i, paper": {"name": "planetoid-i", "recipe": "paper", "wide": True, **GRAPH},
     "graph-emb": {"name": "graph-emb", **GRAPH},
