@@ -33,7 +33,7 @@ def predict(
         labels = write_predictions(draft, view, probabilities)
 
     new = _new_nodes(view, loaded)
-    if blank := _count_blank(view, new):
+    if len(new) and (blank := _count_blank(view, new)):
         console.note(
             f"{blank:,} of the new nodes {'has' if blank == 1 else 'have'} neither links nor "
             "features; their probabilities are only the model's prior"
