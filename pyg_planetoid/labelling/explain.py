@@ -183,7 +183,7 @@ class Explainer:
             text = name if is_own else f"{name}, in nodes nearby"
         elif is_own:
             level = "low" if rank < 0.33 else "usual" if rank < 0.66 else "high"
-            number = f"{value:.0f}" if abs(value) >= 1e5 else f"{value:.5g}"
+            number = f"{float(f'{value:.6g}'):.0f}" if abs(value) >= 1e5 else f"{value:.5g}"
             text = f"{name} = {number.replace('nan', 'missing')} ({level})"
         else:
             text = f"{name} is {'above' if rank >= 0.5 else 'below'} the usual nearby"

@@ -10,11 +10,13 @@ from tests.graphs import planted
 
 
 class Command:
-    def __call__(self, *arguments):
-        return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    def __call__(self, *arguments, **options):
+        return CliRunner(**options).invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
-    def json(self, *arguments):
-        result = self(*arguments, "--json")
+    def json(self, *arguments, **options):
+        if hasattr(CliRunner(), "mix_stderr"):  # before click 8.2
+            options["mix_stderr"] = False
+        result = self(*arguments, "--json", **options)
         assert result.exit_code == 0, result.output
         return json.loads(result.stdout)
 

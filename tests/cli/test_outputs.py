@@ -1,12 +1,9 @@
-import json
 import shutil
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 from sklearn.metrics import roc_auc_score
 
-from pyg_planetoid.cli.main import main
 from pyg_planetoid.cli.outputs import check_outputs
 from tests.files import read_rows, write_rows
 
@@ -74,13 +71,12 @@ def two_classes(files):
 
 def test_two_classes_lead_with_auc_also_through_a_cp1252_pipe(cli, two_classes):
     given, truth, rare = two_classes
-    runner = CliRunner(charset="cp1252")
-    lines = runner.invoke(main, ["train", *given], catch_exceptions=False).stdout.splitlines()
+    lines = cli("train", *given, charset="cp1252").stdout.splitlines()
     first, second = (line for line in lines if line.startswith("Estimated"))
     assert first.startswith("Estimated AUC")
     assert r"\u30ed" in first
     assert "majority baseline" in second
-    summary = json.loads(runner.invoke(main, ["train", *given, "--json"]).stdout)
+    summary = cli.json("train", *given, charset="cp1252")
     assert summary["estimate"]["rare_class"] == rare
 
     rows = [row for row in read_rows(Path("run/predictions.csv")) if row["source"] == "predicted"]

@@ -65,7 +65,7 @@ function weightOf(hundredths) {
 
 function number(value) {
   if (Number.isNaN(value)) return "missing";
-  return String(Math.abs(value) >= 1e5 ? Math.round(value) : +value.toPrecision(5));
+  return String(+value.toPrecision(Math.abs(value) >= 1e5 ? 6 : 5));
 }
 
 function reasons(block, at) {
