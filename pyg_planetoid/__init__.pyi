@@ -14,6 +14,7 @@ from .embeddings.graph_glove import GraphGloVe as GraphGloVe
 from .embeddings.metapath2vec import MetaPath2Vec as MetaPath2Vec
 from .embeddings.nearest import nearest_neighbors as nearest_neighbors
 from .embeddings.node2vec import Node2Vec as Node2Vec
+from .gnn.loss import PlanetoidLoss as PlanetoidLoss
 from .io.read_graph import read_features as read_features
 from .io.read_graph import read_graph as read_graph
 from .io.saved_model import load as load

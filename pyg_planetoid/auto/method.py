@@ -15,10 +15,11 @@ from pyg_planetoid.data.region import Region
 from pyg_planetoid.data.task import Task
 from pyg_planetoid.planetoid.default.recipe import Recipe
 from pyg_planetoid.planetoid.default.settings import Settings
-from pyg_planetoid.planetoid.method import build_planetoid, prepared, record_held_out
+from pyg_planetoid.planetoid.method import build_planetoid, record_held_out
 from pyg_planetoid.planetoid.new_nodes import Revision, prior_logits
 from pyg_planetoid.planetoid.planetoid_g import PlanetoidG
 from pyg_planetoid.planetoid.planetoid_t import PlanetoidT
+from pyg_planetoid.planetoid.prepared import prepared
 from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.selection.estimate import HeldOut
 from pyg_planetoid.selection.metrics import to_probabilities, with_absent_classes

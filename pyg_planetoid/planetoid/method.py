@@ -1,15 +1,13 @@
 """PlanetoidT, PlanetoidI and PlanetoidG."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from pyg_planetoid.data.region import FitLabels, Region
-from pyg_planetoid.data.streamed_features import learn_features, rows_of, scale_features
+from pyg_planetoid.data.region import Region
+from pyg_planetoid.data.streamed_features import rows_of, scale_features
 from pyg_planetoid.data.task import Task
 from pyg_planetoid.nn.chunks import in_chunks
 from pyg_planetoid.planetoid.default.recipe import Recipe
@@ -20,6 +18,7 @@ from pyg_planetoid.planetoid.paper.recipe import fit_paper, paper_sizes
 from pyg_planetoid.planetoid.planetoid_g import PlanetoidG
 from pyg_planetoid.planetoid.planetoid_i import PlanetoidI
 from pyg_planetoid.planetoid.planetoid_t import PlanetoidT
+from pyg_planetoid.planetoid.prepared import features_for, prepared
 from pyg_planetoid.planetoid.transductive import TransductiveModel
 from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.selection.estimate import HeldOut
@@ -36,36 +35,6 @@ def build_planetoid(cls: type, task: Task, recipe: str, **options: Any) -> Any:
     if recipe == "paper":
         sizes |= paper_sizes(cls, has_encoder=options.get("encoder") is not None)
     return cls(**sizes | options)
-
-
-@contextmanager
-def prepared(model: PlanetoidModel, task: Task, run: Run) -> Iterator[Any]:
-    """Within this the model is ready to train on the run's device; it gives the scaled features."""
-    if isinstance(model, TransductiveModel):
-        model.check_size(task.num_nodes)
-        task.check_whole()
-    task.check_classes(model.out_channels)
-    model.multi_label.fill_(task.train.multi_label)
-    sparse, model.sparse = model.sparse, True
-    model.move_layers(run.device)
-    try:
-        inputs = x = _x(model, task)
-        if x is not None and getattr(model, "encoder", None) is None:
-            inputs = learn_features(model.scaler, x, task.train, task.edges)
-        # A lazy model takes its sizes from one row, and then starts like one that was given them.
-        first = task.train.index[:1]
-        with torch.no_grad():
-            model.eval().logits(
-                rows_of(inputs if inputs is not x else model.prepare(x), first), first
-            )
-        run.seed_torch()
-        model.reset_weights()
-        if isinstance(model, TransductiveModel):
-            model.labels = FitLabels(task.train)
-        yield inputs
-    finally:
-        model.sparse = sparse
-        model.move_layers(task.device)
 
 
 def record_held_out(held_out: HeldOut | None, run: Run) -> None:
@@ -98,7 +67,7 @@ def _predict(model: PlanetoidModel, task: Task) -> Tensor:
 
 
 def _from_layers(model: PlanetoidModel, task: Task, n_id: Tensor | None) -> Tensor:
-    inputs: Any = _x(model, task)
+    inputs: Any = features_for(model, task)
     if isinstance(model, TransductiveModel) and n_id is None:
         model.check_size(task.num_nodes)
     n_id = model.check_nodes(inputs, n_id)
@@ -112,10 +81,6 @@ def _from_layers(model: PlanetoidModel, task: Task, n_id: Tensor | None) -> Tens
         return to_probabilities(logits, bool(model.multi_label))
 
     return in_chunks(model, probabilities, torch.arange(task.num_nodes, device=task.device))
-
-
-def _x(model: PlanetoidModel, task: Task) -> Tensor | None:
-    return None if isinstance(model, PlanetoidG) else task.raw_x
 
 
 def _method(cls: type[PlanetoidModel], **traits: bool) -> Method:

@@ -14,12 +14,20 @@ from pyg_planetoid.data.alignment import seen_by
 from pyg_planetoid.data.identity import remember
 from pyg_planetoid.data.labels import check_scores
 from pyg_planetoid.data.numbers import check_positive
+from pyg_planetoid.data.several_graphs import Graphs, as_one_graph
 from pyg_planetoid.data.task import Task
 from pyg_planetoid.runtime.paths import PathLike
 from pyg_planetoid.runtime.ranks import Ranks, forked_generators, own_generators
 from pyg_planetoid.runtime.run import History, Run
 from pyg_planetoid.train.isolation import in_float32, undone_on_failure
-from pyg_planetoid.train.method import CHECKPOINT_EVERY, RECIPES, Method, method_named, name_of
+from pyg_planetoid.train.method import (
+    CHECKPOINT_EVERY,
+    RECIPES,
+    Method,
+    method_named,
+    name_of,
+    own_name,
+)
 from pyg_planetoid.train.setup import agree, layers_device, open_checkpoint, settle_seed
 
 
@@ -54,7 +62,7 @@ def build_model(
 @torch.enable_grad()
 def fit(
     model: Module,
-    data: Data | HeteroData,
+    data: Graphs,
     *,
     recipe: str = "default",
     seed: int | None = None,
@@ -74,15 +82,16 @@ def fit(
     ``feature_encoding`` of ``data``, each ``None`` where there are none.
 
     Args:
-        model: Any model of this package.
-        data: The graph.
+        model: Any model of this package, or any module whose ``forward(x, edge_index)`` returns
+            logits. That is trained on :class:`PlanetoidLoss`, and takes over no names.
+        data: The graph, or a list or data set of graphs.
         recipe: ``"default"`` is the best that we know, ``"paper"`` the published algorithm.
         seed: Fixes the initial weights and every draw. ``None`` takes a seed from torch's global
             generator.
         progress: Whether to show a progress bar. ``None`` shows one on a terminal.
         split: The column to use of masks with shape ``[N, S]``.
-        device: Where the layers of a Planetoid model train, while the graph, the features and
-            any table stay on the CPU.
+        device: Where your module or the layers of a Planetoid model train, while the graph, the
+            features and any table stay on the CPU.
         checkpoint: A folder in which a long fit keeps its state. The same call then goes on from
             there, and ends with the model of an unbroken one.
         checkpoint_every: The least number of seconds between two writes to it.
@@ -101,8 +110,8 @@ def fit(
         True
     """
     started = time.perf_counter()
-    name = name_of(model)
-    method, task = method_named(name), Task(data, split)
+    name, data = own_name(model), as_one_graph(data)
+    method, task = method_named(name) if name else _method_of_module(model, data), Task(data, split)
     if method.predict is not None and task.train.multi_label and not method.multi_label:
         raise ValueError(f"'{name}' gives each node one class, but 'y' is multi-label")
     device = layers_device(device, task, _check_recipe(recipe) == "default" and method.trains_away)
@@ -115,9 +124,11 @@ def fit(
         with undone_on_failure(model), in_float32(model, device), forked_generators(device):
             agree(model, task, run, options)
             run.seed_torch()
-            model.reset_parameters()  # type: ignore[operator]
+            if name:
+                model.reset_parameters()  # type: ignore[operator]
             method.fit(model.train(), task, run, **options)
-            remember(model, task)
+            if name:
+                remember(model, task)
     finally:
         model.zero_grad()
         model.eval()
@@ -125,7 +136,7 @@ def fit(
 
 
 @torch.no_grad()
-def predict(model: Module, data: Data | HeteroData, *, split: int | None = None) -> Tensor:
+def predict(model: Module, data: Graphs, *, split: int | None = None) -> Tensor:
     """Returns ``[N, C]`` class probabilities, with a row for each node of ``data`` in its order.
 
     Rows sum to 1, except for multi-label data, where each entry is a probability of its own.
@@ -137,7 +148,8 @@ def predict(model: Module, data: Data | HeteroData, *, split: int | None = None)
 
     Args:
         model: A fitted model.
-        data: The graph. Of a ``HeteroData``, only the nodes of the labelled type get a row.
+        data: The graph. Of a ``HeteroData``, only the nodes of the labelled type get a row. The
+            rows of a list or data set of graphs follow each other.
         split: The column to use of masks with shape ``[N, S]``; by default that of the fit.
 
     Example:
@@ -149,6 +161,11 @@ def predict(model: Module, data: Data | HeteroData, *, split: int | None = None)
         >>> predict(model, data).shape
         torch.Size([34, 4])
     """
+    data = as_one_graph(data)
+    if own_name(model) is None:
+        of_module: Any = _method_of_module(model, data).predict
+        with _evaluating(model):
+            return of_module(model, Task(data))
     method = method_named(name_of(model))
     if method.predict is None:
         raise TypeError(f"{type(model).__name__} learns vectors and no labels; call embed()")
@@ -187,6 +204,12 @@ def embed(model: Any, data: Data | HeteroData, *, node_type: str | None = None) 
         nodes = task.node_types[0] if node_type is None else types[node_type]
         z = model.embed(task.raw_x) if method.inductive else model.embed(n_id=task.n_id)
         return z[nodes.start : nodes.stop].clone()
+
+
+def _method_of_module(model: Module, data: Data | HeteroData) -> Method:
+    from pyg_planetoid.gnn.method import method_for
+
+    return method_for(model, data)
 
 
 def _has_no_target(method: Method, task: Task) -> bool:

@@ -11,15 +11,18 @@ from pyg_planetoid import __version__
 from pyg_planetoid.data.fingerprint import digest
 from pyg_planetoid.data.task import Task
 from pyg_planetoid.runtime.run import Run
-from pyg_planetoid.train.method import method_named, name_of
+from pyg_planetoid.train.method import method_named, own_name
 
 
 def describe(model: Module, task: Task, run: Run, options: dict[str, Any]) -> dict[str, Any]:
     """All that decides the result of a fit, as JSON. The keys are what errors call the parts."""
-    name = name_of(model)
     # A lazy model has learnt its width if an earlier call was interrupted.
-    names = inspect.signature(method_named(name).model).parameters.keys() - {"in_channels"}
-    arguments = {key: getattr(model, key, None) for key in sorted(names)}
+    if name := own_name(model):
+        names = inspect.signature(method_named(name).model).parameters.keys() - {"in_channels"}
+        arguments = {key: getattr(model, key, None) for key in sorted(names)}
+    else:
+        name, layers = type(model).__name__, [type(part).__name__ for part in model.modules()]
+        arguments = {"layers": [layers, [getattr(m, "out_channels", 0) for m in model.modules()]]}
     return {
         "the version of pyg-planetoid": __version__,
         "the method": name,

@@ -72,10 +72,17 @@ def method_named(name: str) -> Method:
     return import_module(f"pyg_planetoid.{known[name][0]}").PROVIDES[name]
 
 
-def name_of(model: object) -> str:
-    """The name of the method that trains ``model``, or a class that it derives from."""
+def own_name(model: object) -> str | None:
+    """The name of the method that trains ``model``, or a class that it derives from, if any."""
     names = {cls: name for name, (_, cls) in (METHODS | EMBEDDINGS).items()}
     for cls in type(model).__mro__:
         if (name := names.get(cls.__name__)) and cls is method_named(name).model:
             return name
-    raise TypeError(f"'model' must be one of this package's models, got {type(model).__name__}")
+    return None
+
+
+def name_of(model: object) -> str:
+    """As :func:`own_name`, where a module of the user's will not do."""
+    if (name := own_name(model)) is None:
+        raise TypeError(f"'model' must be one of this package's models, got {type(model).__name__}")
+    return name

@@ -1,0 +1,1 @@
+"""The default recipe for any PyG model: as a loss, and through ``fit``."""
