@@ -12,12 +12,16 @@ from pyg_planetoid.selection.folds import Folds
 from pyg_planetoid.selection.metrics import to_logits, to_probabilities
 
 # Gaussian priors, as (mean, standard deviation). Few labels leave a blend near their means.
-SCALE = 1.7, 1.0  # the sum of the weights, on logits of unit size
+SCALE = 1.3, 0.7  # the sum of the weights, on logits of unit size
 WEIGHT_DEVIATION = 0.3  # of a weight from its usual part of that sum
 LEAN = 0.5, 0.4  # the part kept of each model's mean logit for a class
 BASE_RATE = 0.5, 0.5  # the factor on the log share of a class among the labels
 OFFSET_DEVIATION = 0.2  # of what is added to one class beyond those
+#: With few labels, copies that agree on a share s of the nodes are right on about s ** AGREEMENT.
+#: That tells as much as FEW held-out labels do, and quickly less beside more.
+AGREEMENT, FEW = 1.8, 40
 _MAX_CELLS = 300_000  # held-out labels times classes; more would change no weight
+_TEMPER_CELLS = 10_000
 
 
 class Blend(FittedModule):
@@ -70,9 +74,11 @@ class Blend(FittedModule):
         return self
 
     def adapt(self, logits: Sequence[Tensor], folds: Folds) -> None:
-        """Moves the classes' shares from those of the held-out labels to the unlabelled nodes'."""
+        """Calibrates for the unlabelled nodes: for their class shares, and how stable they are."""
         if folds.multi_label or not len(folds.held_out):
             return
+        if folds.copies > 2:
+            self._temper(self(logits)[len(folds.held_out) :], len(folds.held_out))
         probabilities = to_probabilities(self(logits), False)
         answers, unlabelled = folds.answers(), probabilities[len(folds.held_out) :].mean(dim=1)
         shares = class_shares(folds.judged(probabilities), answers, unlabelled)
@@ -89,6 +95,17 @@ class Blend(FittedModule):
         for weight, part in zip(self.weight.tolist(), logits, strict=True):
             total.add_(part, alpha=weight)
         return total
+
+    def _temper(self, unlabelled: Tensor, held_out: int) -> None:
+        """Scales the result toward the confidence that the copies' agreement stands for."""
+        first, *others = unlabelled.argmax(dim=2).T[1:]
+        stable = (torch.stack(others) == first).float().mean() ** AGREEMENT
+        factors = 2 ** torch.linspace(-1.5, 1.5, 25, device=unlabelled.device)
+        sample = unlabelled[:: 1 + unlabelled[:, 0].numel() // _TEMPER_CELLS, 0]
+        sure = to_probabilities(factors[:, None, None] * sample, False).amax(dim=2).mean(dim=1)
+        wanted = sure[len(factors) // 2].lerp(stable, 1 / (1 + (held_out / FEW) ** 2))
+        factor = factors[(sure - wanted).abs().argmin()]
+        self.weight, self.bias = self.weight * factor, self.bias * factor
 
 
 def _minimise(
