@@ -1,12 +1,13 @@
-"""Embeds the arxiv citation graph, then plots the vectors, queries them and learns from them.
+"""Embeds a citation graph, then plots the vectors, queries them and learns from them.
 
-python examples/citation_embeddings.py data/graphs/arxiv.npz [--method deepwalk]
+python examples/citation_embeddings.py [ARCHIVE.npz] [--method deepwalk]
 
-The archive holds ``edge_index`` (citing paper, cited paper), the subject areas ``y``,
-``train_mask`` and ``test_mask``.
+The graph is PubMed's, or that of an archive with ``edge_index`` (citing paper, cited paper), the
+subject areas ``y``, ``train_mask`` and ``test_mask``.
 """
 
 import argparse
+import os
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -15,21 +16,26 @@ import torch.nn.functional as F
 from sklearn.manifold import TSNE
 from torch_geometric import seed_everything
 from torch_geometric.data import Data
+from torch_geometric.datasets import Planetoid
 from torch_geometric.nn import MLP
 
 from pyg_planetoid import DeepWalk, GraphGloVe, fit, nearest_neighbors
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("archive")
+parser.add_argument("archive", nargs="?")
 parser.add_argument("--method", choices=["glove", "deepwalk"], default="glove")
 parser.add_argument("--plot", default="citation_embeddings.png")
 args = parser.parse_args()
 
 seed_everything(0)
 device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-with np.load(args.archive) as archive:
-    keys = "edge_index", "y", "train_mask", "test_mask"
-    data = Data(**{key: torch.from_numpy(archive[key]) for key in keys}).to(device)
+if args.archive is None:
+    data = Planetoid(os.environ.get("PLANETOID_ROOT", "data/planetoid"), "PubMed", "full")[0]
+else:
+    with np.load(args.archive) as archive:
+        keys = "edge_index", "y", "train_mask", "test_mask"
+        data = Data(**{key: torch.from_numpy(archive[key]) for key in keys})
+data = data.to(device)
 data.num_nodes = len(data.y)
 
 # Neither method reads a label.

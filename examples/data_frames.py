@@ -24,7 +24,7 @@ transfers = pd.DataFrame({"from": names[payer[alike]], "to": names[payee[alike]]
 
 # %% The index names the nodes. One column holds the known labels, and the others are features.
 graph = read_graph(transfers, features=accounts, label_column="status")
-model = build_model("belief-prop", graph)
+model = build_model("auto", graph)
 fit(model, graph, seed=0)
 
 # %% The accounts that nobody has checked, the likeliest fraud first.

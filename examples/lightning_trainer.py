@@ -1,7 +1,9 @@
-"""Trains PlanetoidI with PyTorch Lightning. Each process samples a context of its own.
+"""Trains PlanetoidI with PyTorch Lightning and PlanetoidLoss, on one or more processes.
 
 pip install lightning
-python examples/lightning_trainer.py [--devices 2]
+python examples/lightning_trainer.py [--devices 2] [--teacher-weight 0]
+
+With a weight of 0 it learns from the labels alone, for comparison.
 """
 
 import argparse
@@ -9,26 +11,26 @@ import os
 
 import lightning
 import torch
-import torch.nn.functional as F
+from torch.utils.data import DataLoader
 from torch_geometric.datasets import Planetoid
 
-from pyg_planetoid import PlanetoidContextLoader, PlanetoidContextSampler, PlanetoidI
+from pyg_planetoid import PlanetoidI, PlanetoidLoss
+
+STEPS = 100
 
 
 class Classifier(lightning.LightningModule):
-    def __init__(self, data, num_classes):
+    def __init__(self, data, num_classes, teacher_weight):
         super().__init__()
-        self.data, self.model = data, PlanetoidI(data.num_features, num_classes)
+        self.x, self.model = data.x, PlanetoidI(data.num_features, num_classes)
+        self.criterion = PlanetoidLoss(data, STEPS, teacher_weight=teacher_weight, seed=0)
 
     def train_dataloader(self):
-        sampler = PlanetoidContextSampler(positive_ratio=0.5, graph_ratio=0.9)
-        return PlanetoidContextLoader(self.data, 2048, sampler=sampler, num_batches=20, seed=0)
+        return DataLoader(range(len(self.x)), batch_size=512, shuffle=True)
 
-    def training_step(self, context):
-        # The graph and the features stay on the host. The model fetches the rows of a context.
-        x, y, labelled = self.data.x, self.data.y, self.data.train_mask
-        loss = F.cross_entropy(self.model(x[labelled].to(self.device)), y[labelled].to(self.device))
-        return loss + 30 * self.model.context_loss(context, x)
+    def training_step(self, n_id):
+        x = self.x[n_id.cpu()].to(self.device)  # the features stay on the host
+        return self.criterion(self.model(x), n_id=n_id)
 
     def configure_optimizers(self):
         return torch.optim.Adam(self.parameters(), lr=0.01, weight_decay=5e-4)
@@ -37,16 +39,14 @@ class Classifier(lightning.LightningModule):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--devices", type=int, default=1)
+    parser.add_argument("--teacher-weight", type=float, default=2.0)
+    args = parser.parse_args()
     dataset = Planetoid(os.environ.get("PLANETOID_ROOT", "data/planetoid"), "Cora")
     data = dataset[0]
     torch.manual_seed(0)
-    classifier = Classifier(data, dataset.num_classes)
+    classifier = Classifier(data, dataset.num_classes, args.teacher_weight)
     trainer = lightning.Trainer(
-        devices=parser.parse_args().devices,
-        max_epochs=4,
-        use_distributed_sampler=False,  # the loader's batches already depend on the rank
-        logger=False,
-        enable_checkpointing=False,
+        devices=args.devices, max_steps=STEPS, logger=False, enable_checkpointing=False
     )
     trainer.fit(classifier)
     if trainer.is_global_zero:

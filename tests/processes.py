@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 import torch
+from torch_geometric.nn import GCN
 
 from pyg_planetoid import build_model, fit
 from pyg_planetoid.runtime.run import Run
@@ -31,7 +32,10 @@ def run_job(job, **options):
     if job.get("encoder"):
         torch.manual_seed(int(os.environ.get("RANK", 0)))
         build["encoder"] = torch.nn.Sequential(torch.nn.Linear(60, 16), torch.nn.BatchNorm1d(16))
-    model = build_model(job["name"], data, recipe=recipe, **build)
+    if job["name"] == "module":
+        model = GCN(60, 8, 2, 3, norm="batch_norm")
+    else:
+        model = build_model(job["name"], data, recipe=recipe, **build)
     history = fit(model, data, recipe=recipe, **{"seed": 0} | job.get("options", {}) | options)
     return model, history
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from torch_geometric import typing
 from torch_geometric.datasets import Planetoid
 
 from benchmarks import datasets
@@ -13,18 +14,18 @@ from tests.graphs import planted
 from tests.processes import torchrun
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-ARGUMENTS = {"citation_embeddings.py": ["nell.0.001.npz"]}
+ARGUMENTS = {"citation_embeddings.py": ["nell.0.001.npz"], "own_gnn.py": ["--epochs=100"]}
 # What every accuracy that a script prints must reach, in percent.
 FLOORS = {
     "data_frames.py": 95,
     "demo.py": 78,
-    "gcn_context_loss.py": 78,
-    "lightning_trainer.py": 65,
+    "lightning_trainer.py": 78,
     "nell.py": 90,
-    "new_nodes.py": 65,
     "planetoid.py": 68,
-    "training_loop.py": 65,
+    "sequence_encoder.py": 75,
 }
+# Scripts that print a baseline first: the least gain over it, and the least accuracy.
+GAINS = {"neighbor_loader.py": (2, 80), "new_nodes.py": (8, 65), "own_gnn.py": (2, 80)}
 
 
 @pytest.fixture
@@ -54,11 +55,16 @@ def test_example(name, run, real_data):
         real_data("Cora")
     if "lightning" in name:
         pytest.importorskip("lightning")
+    if "loader" in name and not (typing.WITH_PYG_LIB or typing.WITH_TORCH_SPARSE):
+        pytest.skip("NeighborLoader needs pyg-lib or torch-sparse")
     output = run(name)
     assert re.search(r"\d\.\d", output)
     assert not re.search(r"\bnan\b|cannot be had", output)
     if name in FLOORS:
         assert min(accuracies(output)) >= FLOORS[name]
+    if name in GAINS:
+        (baseline, ours), (gain, floor) = accuracies(output), GAINS[name]
+        assert ours >= max(baseline + gain, floor)
 
 
 def test_lightning_on_two_processes(real_data, tmp_path, monkeypatch):
@@ -67,7 +73,7 @@ def test_lightning_on_two_processes(real_data, tmp_path, monkeypatch):
     monkeypatch.setenv("PLANETOID_ROOT", str(datasets.location("Cora").parent.resolve()))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     output = torchrun(EXAMPLES / "lightning_trainer.py", "--devices=2", cwd=tmp_path)
-    assert [value > 65 for value in accuracies(output)] == [True]
+    assert [value > 78 for value in accuracies(output)] == [True]
 
 
 @pytest.mark.parametrize("server", ["refuses", "stalls"])

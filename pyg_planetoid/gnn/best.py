@@ -67,7 +67,8 @@ class Best:
     def consider(self, step: int) -> None:
         if not self._val:
             return
-        logits, y, multi_label = self._logits(), self._y, self._val.multi_label
+        y, multi_label = self._y, self._val.multi_label
+        logits = self._logits().to(y.device)
         self._run.log(step, val_score=score(logits, y))
         answers = y if multi_label else y[:, None] == torch.arange(logits.size(1), device=y.device)
         loss = calibrated_losses(logits, answers.float(), self._weights, multi_label)

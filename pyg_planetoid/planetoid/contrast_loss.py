@@ -32,6 +32,13 @@ def contrast_loss(
         same_class: ``[P, P]``, :math:`m`: how likely node :math:`i` and context :math:`j` are of
             one class, in which case they should not be pushed apart.
         temperature: :math:`\tau`.
+
+    Example:
+        >>> import torch
+        >>> from pyg_planetoid import contrast_loss
+        >>> z = torch.ones(4, 16)
+        >>> round(contrast_loss(z, z).item(), 3)  # log 4, while all vectors are alike
+        1.386
     """
     if z_node.dim() not in (2, 3) or z_node.shape != z_context.shape:
         shapes = f"{list(z_node.shape)} and {list(z_context.shape)}"

@@ -9,6 +9,8 @@ from torch import Tensor
 from pyg_planetoid.data.region import Region
 from pyg_planetoid.data.streamed_features import rows_of, scale_features
 from pyg_planetoid.data.task import Task
+from pyg_planetoid.gnn.encoder import train_end_to_end
+from pyg_planetoid.gnn.teacher import Teacher
 from pyg_planetoid.nn.chunks import in_chunks
 from pyg_planetoid.planetoid.default.recipe import Recipe
 from pyg_planetoid.planetoid.default.settings import Settings
@@ -49,8 +51,18 @@ def _fit(model: PlanetoidModel, task: Task, run: Run, **options: Any) -> None:
         if run.recipe == "paper":
             fit_paper(model.train(), inputs, task, run, **options)
         else:
-            recipe = Recipe(model, inputs, task, run, Settings.of(options))
-            record_held_out(HeldOut.of(recipe.fit(), recipe.folds, model.out_channels), run)
+            record_held_out(_fit_default(model, inputs, task, run, Settings.of(options)), run)
+
+
+def _fit_default(
+    model: PlanetoidModel, inputs: Any, task: Task, run: Run, settings: Settings
+) -> HeldOut | None:
+    recipe = Recipe(model, inputs, task, run, settings)
+    logits, encoder = recipe.fit(), getattr(model, "encoder", None)
+    if encoder is None or not any(weight.requires_grad for weight in encoder.parameters()):
+        return HeldOut.of(logits, recipe.folds, model.out_channels)
+    teacher = Teacher.of(recipe, logits, task, run)
+    return train_end_to_end(model, inputs, teacher, task, run, settings)
 
 
 def _predict(model: PlanetoidModel, task: Task) -> Tensor:

@@ -12,6 +12,7 @@ from pyg_planetoid.data.streamed_features import StreamedFeatures, learn_feature
 from pyg_planetoid.nn.layers import InputLinear, Layers
 from pyg_planetoid.planetoid.context_loss import pair_loss
 from pyg_planetoid.planetoid.linear_term import LinearTerm
+from pyg_planetoid.planetoid.unused_inputs import UnusedInputs
 from pyg_planetoid.sampler.context import Context
 
 
@@ -24,6 +25,7 @@ class PlanetoidModel(torch.nn.Module):
     """
 
     multi_label: Tensor
+    supports_edge_weight = supports_edge_attr = supports_norm_batch = False
 
     def __init__(
         self,
@@ -52,6 +54,7 @@ class PlanetoidModel(torch.nn.Module):
         self.embedding_branch = self._layers(embedding_dim, hidden_channels, embedding_layers)
         self.embedding_out = InputLinear(self.embedding_branch.out_channels, out_channels)
         self.linear = LinearTerm()
+        self.unused = UnusedInputs()
         self.register_buffer("multi_label", torch.tensor(False))
 
     def reset_parameters(self) -> None:
@@ -68,20 +71,42 @@ class PlanetoidModel(torch.nn.Module):
         self.linear = LinearTerm().to(self.device)
 
     def forward(
-        self, x: Tensor | None = None, edge_index: Any = None, *, n_id: Tensor | None = None
+        self,
+        x: Tensor | None = None,
+        edge_index: Any = None,
+        edge_weight: Tensor | None = None,
+        edge_attr: Tensor | None = None,
+        batch: Tensor | None = None,
+        batch_size: int | None = None,
+        num_sampled_nodes_per_hop: list[int] | None = None,
+        num_sampled_edges_per_hop: list[int] | None = None,
+        *,
+        n_id: Tensor | None = None,
     ) -> Tensor:
-        """Returns the logits.
+        """Returns the logits of all rows. It takes what PyG's ``GCN`` takes, but reads no edges.
 
         Args:
             x: Features, dense or sparse, raw or normalised.
             edge_index: Ignored, so that the model drops into a GNN's loop.
+            edge_weight: Ignored.
+            edge_attr: Ignored.
+            batch: Ignored.
+            batch_size: Ignored.
+            num_sampled_nodes_per_hop: Ignored. The seeds are the first rows, as in any batch.
+            num_sampled_edges_per_hop: Ignored.
             n_id: Which nodes the rows are; by default all, in order.
         """
         n_id = self.check_nodes(x, n_id)
-        return self.logits(self.prepare(x), n_id)
+        inputs = self.prepare(x)
+        return self.unused(self.logits(inputs, n_id), x if inputs is None else None)
 
     def embed(self, x: Tensor | None = None, *, n_id: Tensor | None = None) -> Tensor:
-        """Returns the embeddings :math:`e`."""
+        """Returns the embeddings :math:`e`.
+
+        Args:
+            x: The features, for a model that embeds them.
+            n_id: Which nodes, for a model with a table; by default all.
+        """
         raise NotImplementedError
 
     def context_loss(
@@ -110,7 +135,12 @@ class PlanetoidModel(torch.nn.Module):
         return pair_loss(z[: len(sign)], z[len(sign) :], sign)
 
     def prepare(self, x: Tensor | None, *, fit: bool = False) -> Any:
-        """Scales ``x``, after learning the scales from it if ``fit`` is set."""
+        """Scales features once, so that a loop need not.
+
+        Args:
+            x: The features.
+            fit: Whether to learn the columns' scales from ``x`` first, as ``fit`` does.
+        """
         if isinstance(x, Features):
             return x
         if isinstance(x, StreamedFeatures):
@@ -147,7 +177,11 @@ class PlanetoidModel(torch.nn.Module):
         return self.embedding_out.bias.device
 
     def move_layers(self, device: torch.device | str) -> None:
-        """Moves all but what has a row for each node, of which a call then fetches its own rows."""
+        """Moves all but what has a row for each node, of which a call then fetches its own rows.
+
+        Args:
+            device: Where the layers go.
+        """
         for child in self.children():
             child.to(device)
 
@@ -170,3 +204,10 @@ class PlanetoidModel(torch.nn.Module):
 
     def _layers(self, in_channels: int, channels: int, num_layers: int) -> Layers:
         return Layers(in_channels, channels, num_layers, self.dropout, self.negative_slope)
+
+
+def hidden_layers(given: int | None, num_layers: int | None, usual: int, least: int = 0) -> int:
+    """The depth of a branch. ``num_layers`` counts the output layer too, as in PyG's models."""
+    if given is not None:
+        return given
+    return usual if num_layers is None else max(check_count("num_layers", num_layers) - 1, least)

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from pyg_planetoid.data.edges import check_num_nodes
+from pyg_planetoid.data.feature_scaler import Features
 from pyg_planetoid.data.features import check_tensor
 from pyg_planetoid.data.known_nodes import KnownNodes
 from pyg_planetoid.data.memory import check_memory
@@ -47,12 +48,20 @@ class TransductiveModel(PlanetoidModel, KnownNodes):
         self.labels = FitLabels().to(self.table.device)
 
     def embed(self, x: Tensor | None = None, *, n_id: Tensor | None = None) -> Tensor:
-        """Returns the embeddings of the nodes ``n_id``, by default of all."""
+        """Returns the embeddings of the nodes ``n_id``, by default of all.
+
+        Args:
+            x: If given, only its number of rows is checked.
+            n_id: The nodes.
+        """
         n_id = self.check_nodes(x, n_id)
         return self.embedding_of(None, self._all_nodes() if n_id is None else n_id)
 
     def check_nodes(self, x: Tensor | None, n_id: Tensor | None) -> Tensor | None:
-        rows = None if x is None else check_tensor(x).size(0)
+        if isinstance(x, Features):
+            rows = len(x.numbers if x.words is None else x.words)  # type: ignore[arg-type]
+        else:
+            rows = None if x is None else check_tensor(x).size(0)
         if n_id is None:
             self.check_size(self.num_nodes if rows is None else rows)
             return None

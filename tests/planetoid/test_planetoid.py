@@ -1,6 +1,10 @@
+import inspect
+
 import pytest
 import torch
 from torch.nn import functional as F
+from torch_geometric.explain import Explainer, GNNExplainer
+from torch_geometric.nn import GCN
 
 from pyg_planetoid import PlanetoidContextLoader, PlanetoidG, PlanetoidI, PlanetoidT, fit
 from tests.graphs import accuracy, planted
@@ -114,3 +118,27 @@ def test_an_encoder_gets_dense_rows_of_its_own_type():
     assert torch.equal(model(x.double()), model(x))
     with pytest.raises(TypeError, match="must be dense"):
         model(x.to_sparse_csr())
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_takes_what_pygs_models_take(name):
+    data, model = planted(), MODELS[name](hidden_channels=8, num_layers=3, dropout=0.1).eval()
+    names = list(inspect.signature(GCN.forward).parameters)[1:]
+    assert list(inspect.signature(model.forward).parameters) == [*names, "n_id"]
+    assert torch.equal(model(data.x, data.edge_index, torch.ones(data.num_edges)), model(data.x))
+    torch.testing.assert_close(model(model.prepare(data.x)), model(data.x))
+    assert max(model.feature_layers, model.embedding_layers) == 2
+    assert not model.supports_edge_weight
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_an_explainer_finds_the_nodes_own_words_and_no_edge(name):
+    data, model = planted(), MODELS[name]()
+    config = {"mode": "multiclass_classification", "task_level": "node", "return_type": "raw"}
+    explainer = Explainer(model, GNNExplainer(epochs=3), "model", config, "attributes", "object")
+    keys = list(model.state_dict())
+    found = explainer(data.x, data.edge_index, index=7)
+    expected = data.x.bool() & (torch.arange(300) == 7)[:, None] & ("PlanetoidG" not in name)
+    assert torch.equal(found.node_mask > 0, expected)
+    assert not found.edge_mask.any()
+    assert list(model.state_dict()) == keys

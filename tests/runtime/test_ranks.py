@@ -24,6 +24,10 @@ JOBS = {
 SHORT = {"name": "planetoid-i", "options": {"steps": 20}}
 OTHERS = {
     "encoder": SHORT | {"encoder": True},
+    "module": {
+        "name": "module",
+        "options": {"steps": 20, "batch_size": 64, "teacher": {"steps": 5}},
+    },
     "no seed": SHORT | {"by rank": [{"seed": None}] * 2},
     "two seeds": SHORT | {"by rank": [{"seed": 1}, {"seed": 2}]},
     "apart": SHORT | {"by rank": [{"seed": n, "distributed": False} for n in (1, 2)]},
@@ -39,7 +43,7 @@ def ranks(tmp_path_factory):
     return [dict(zip(jobs, processes.results(folder, rank), strict=True)) for rank in range(2)]
 
 
-@pytest.mark.parametrize("key", [*JOBS, "encoder", "no seed"])
+@pytest.mark.parametrize("key", [*JOBS, "encoder", "module", "no seed"])
 def test_all_ranks_end_with_one_model(ranks, key):
     first, second = (rank[key] for rank in ranks)
     assert_same_state(first["state"], second["state"])
