@@ -134,7 +134,7 @@ class LabelGNN(Part):
         told = self.labels(3 * labels.y)
         hidden = self.features(torch.cat([x * x.size(1) ** 0.5, *degrees], dim=1))
         hidden = hidden.index_add(0, labels.index, told if shown is None else told * shown[:, None])
-        around = iter(self.around)
+        around: Any = iter(self.around)
         for norm, own in zip(self.norms, self.own, strict=False):
             normed = norm(hidden)
             change = own(normed)

@@ -132,5 +132,5 @@ def _boosted_trees(
             nodes = predictor.nodes
             value = np.zeros((len(nodes), num_classes), np.float32)
             value[:, column] = nodes["value"]
-            fields = ("feature_idx", "num_threshold", "left", "right")
-            yield _Tree(nodes["is_leaf"] > 0, *(nodes[name] for name in fields), value)
+            split = nodes["feature_idx"], nodes["num_threshold"], nodes["left"], nodes["right"]
+            yield _Tree(nodes["is_leaf"] > 0, *split, value)

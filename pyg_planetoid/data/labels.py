@@ -28,7 +28,7 @@ class Labels:
     def __len__(self) -> int:
         return self.index.numel()
 
-    def __getitem__(self, rows: Tensor) -> "Labels":
+    def __getitem__(self, rows: Tensor | slice) -> "Labels":
         return Labels(self.index[rows], self.y[rows])
 
     @property

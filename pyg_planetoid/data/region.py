@@ -34,7 +34,7 @@ class FitLabels(FittedModule):
 
     def __init__(self, labels: Labels | None = None) -> None:
         super().__init__()
-        classes = index = y = torch.empty(0, dtype=torch.long)
+        classes, index, y = (torch.empty(0, dtype=torch.long) for _ in range(3))
         if labels is not None and labels.multi_label:
             index, y = labels.index.clone(), labels.y.long()
             classes = torch.arange(y.size(1), device=y.device)

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import Module, ModuleList, Parameter, ParameterList
 
 from pyg_planetoid.data.feature_scaler import drop
-from pyg_planetoid.data.streamed_features import StreamedFeatures, rows_of
+from pyg_planetoid.data.streamed_features import StreamedFeatures
 from pyg_planetoid.nn.chunks import in_chunks
 from pyg_planetoid.nn.layers import InputLinear
 from pyg_planetoid.nn.loop import batches_of, train
@@ -48,7 +48,7 @@ class Classifiers(Module):
         self.inputs, self.folds = inputs, folds
         self._hidden_dropout = hidden_dropout
         sizes, copies = [*widths, len(folds.classes)], folds.copies
-        self.first = ModuleList(
+        self.first: Any = ModuleList(
             InputLinear(_width(x), copies * sizes[0], dropout)
             for x, dropout in zip(inputs, dropouts, strict=True)
         )
@@ -78,7 +78,7 @@ class Classifiers(Module):
     def forward(self, nodes: Tensor) -> Tensor:
         """The ``[len(nodes), copies, classes]`` logits."""
         first, *others = (
-            layer(_to(rows_of(x, nodes), layer.bias.device))
+            layer(_rows(x, nodes, layer.bias.device))
             for layer, x in zip(self.first, self.inputs, strict=True)
         )
         out = sum(others, first).unflatten(1, (self.folds.copies, -1))
@@ -127,5 +127,5 @@ def _width(x: Any) -> int:
     return x.size(1) if isinstance(x, Tensor) else x.width
 
 
-def _to(x: Any, device: torch.device) -> Any:
-    return x.to(device) if isinstance(x, Tensor) else x
+def _rows(x: Any, nodes: Tensor, device: torch.device) -> Any:
+    return x.index_select(0, nodes).to(device) if isinstance(x, Tensor) else x[nodes]

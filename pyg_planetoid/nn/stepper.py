@@ -39,7 +39,8 @@ class Stepper:
     ) -> None:
         self._parts, self._loss, self._ranks, self._device = parts, loss, run.ranks, run.device
         self.parameters: list[Tensor] = []
-        self._by_rows, groups = [], []
+        self._by_rows: list[RowAdagrad] = []
+        groups: list[dict[str, Any]] = []
         for module, lr, decay in parts:
             own = [p for p in module.parameters() if p.requires_grad]
             wide = [

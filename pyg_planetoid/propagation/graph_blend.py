@@ -128,7 +128,8 @@ class GraphBlend(FittedModule):
         rows = folds.rows
         self.blend.fit([part[rows] for part in candidates], list(USUAL.values()), folds)
         if final:
-            units = 1, *[spreader.smoother.root] * 3, 1
+            root = spreader.smoother.root
+            units = 1, root, root, root, 1
             kept = [(part[:, 0] / unit).bfloat16() for part, unit in zip(votes, units, strict=True)]
             self.votes = torch.stack(kept)
             self.all_vote.fill_(spreader.informed.all())

@@ -64,7 +64,7 @@ class Blend(FittedModule):
         used = used[:: 1 + answers.numel() // _MAX_CELLS]
         leans = mean[folds.copy[used]] * unit
         arrays = folds.judged(stacked)[used] * unit - leans, leans, base, answers[used], prior
-        found = _minimise(*(a.double().cpu().numpy() for a in arrays), folds.multi_label)
+        found = _minimise(folds.multi_label, *(a.double().cpu().numpy() for a in arrays))
         weight, (lean, base_rate), offset = stacked.new_tensor(found).split(
             [len(usual), 2, len(base)]
         )
@@ -109,12 +109,12 @@ class Blend(FittedModule):
 
 
 def _minimise(
+    multi_label: bool,
     centred: np.ndarray,
     leans: np.ndarray,
     base: np.ndarray,
     answers: np.ndarray,
     usual: np.ndarray,
-    multi_label: bool,
 ) -> np.ndarray:
     """The most probable weights, lean, base rate and offsets, in one vector."""
     from scipy.optimize import minimize

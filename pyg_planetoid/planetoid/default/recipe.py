@@ -147,7 +147,7 @@ class Recipe:
             self._run,
             settings.lr,
             settings.weight_decay * LABEL_DECAY,
-            2 * settings.batch_size,
+            settings.batch_size,
             settings.steps,
             averaging=settings.averaging,
         )

@@ -104,7 +104,7 @@ def self_train(
         return (errors * weights).sum()
 
     decay, lr = settings.weight_decay / student.label_strength, settings.lr * RATE
-    parts = []
+    parts: list[Trainee] = []
     for layer, x in zip(student.to(run.device).first, student.inputs, strict=True):
         words = WORD_DECAY * min(_USUAL_WIDTH / layer.in_channels, 1) ** 2
         factor = (1 if isinstance(x, Tensor) else words) / (useful if parts else 1)

@@ -58,7 +58,6 @@ def _write_branch(
     classes: Tensor,
 ) -> None:
     branch.slope.zero_()
-    for layer, values in zip(branch, hidden, strict=True):
-        for parameter, value in zip((layer.weight, layer.bias), values, strict=True):
-            parameter.copy_(value)
+    for layer, (values, bias) in zip(branch, hidden, strict=True):
+        layer.load_state_dict({"weight": values, "bias": bias})
     out.weight[:, classes] = weight
