@@ -109,7 +109,8 @@ def self_train(
         words = WORD_DECAY * min(_USUAL_WIDTH / layer.in_channels, 1) ** 2
         factor = (1 if isinstance(x, Tensor) else words) / (useful if parts else 1)
         parts.append(Trainee(layer, lr, decay * factor))
-    rounds = min(max(steps // ROUND, 3), _MOST_ROUNDS)
+    # Where a large part of the nodes has a label, pseudo-labels have little to add in more rounds.
+    rounds = max(min(steps // ROUND, len(pool) // (3 * len(folds.train)), _MOST_ROUNDS), 3)
     options = {"averaging": settings.averaging, "replays": student.replays}
     train(
         parts, draw, loss, run, steps=steps, rounds=rounds, description="Self-training", **options
