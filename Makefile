@@ -6,7 +6,7 @@ PYTEST_ARGS ?=
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint gpu torch
+.PHONY: demo test lint docs gpu torch
 
 demo: $(VENV)/.package
 	$(BIN)/python examples/demo.py
@@ -19,6 +19,10 @@ lint: $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The manual and the reference, as build/docs/index.html. A warning is an error.
+docs: $(VENV)/.extra-docs
+	$(BIN)/python -m sphinx -W -E docs build/docs
 
 # On a machine with an NVIDIA GPU: the CUDA tests, and the benchmarks beside plain PyTorch and GCN.
 gpu: $(VENV)/.extra-test
@@ -39,6 +43,6 @@ $(VENV)/.package: $(VENV)/.torch pyproject.toml
 	$(INSTALL) -e .
 	touch $@
 
-$(VENV)/.extra-test $(VENV)/.extra-lint: $(VENV)/.extra-%: $(VENV)/.torch pyproject.toml
+$(VENV)/.extra-test $(VENV)/.extra-lint $(VENV)/.extra-docs: $(VENV)/.extra-%: $(VENV)/.torch pyproject.toml
 	$(INSTALL) -e '.[$*]'
 	touch $@

@@ -52,7 +52,12 @@ class Feat(torch.nn.Module):
             layer.reset_parameters()
 
     def forward(self, x: Tensor, edge_index: Any = None) -> Tensor:
-        """Returns the logits of the rows of ``x``. The graph is not read."""
+        """Returns ``[N, out_channels]`` logits.
+
+        Args:
+            x: ``[N, in_channels]`` features of any nodes, as they come.
+            edge_index: Not read. It lets the model stand where a GNN would.
+        """
         return self.layers(self.scaler(x))
 
     def probabilities(self, x: Features) -> Tensor:

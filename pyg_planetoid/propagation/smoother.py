@@ -25,6 +25,14 @@ class Smoothing:
         restart: The chance, at each hop, that a walk ends. With 1, nothing spreads.
         hops: The longest walk.
         label_weight: The weight of a known label; that of a prediction is 1.
+
+    Example:
+        >>> import torch
+        >>> from pyg_planetoid import GraphSmoother, Smoothing
+        >>> smoother = GraphSmoother(torch.tensor([[0], [1]]))
+        >>> smoother(torch.eye(2), smoothing=Smoothing(restart=0.5, hops=1))
+        tensor([[0.7500, 0.2500],
+                [0.2500, 0.7500]])
     """
 
     restart: float = 0.2
@@ -49,7 +57,16 @@ class GraphSmoother:
         edge_weight: ``[E]`` weights.
 
     Attributes:
-        ranks: The processes that share the columns of :meth:`spread`, which then has no gradient.
+        ranks: The processes that share the columns of the result, which then has no gradient.
+
+    Example:
+        >>> import torch
+        >>> from pyg_planetoid import GraphSmoother
+        >>> path = torch.tensor([[0, 1, 2], [1, 2, 3]])
+        >>> unsure = torch.full((4, 2), 0.5)
+        >>> y = torch.tensor([0, -1, -1, 1])
+        >>> GraphSmoother(path)(unsure, y, y >= 0).argmax(dim=1)
+        tensor([0, 0, 1, 1])
     """
 
     def __init__(
@@ -72,7 +89,14 @@ class GraphSmoother:
         train_mask: Tensor | None = None,
         smoothing: Smoothing | None = None,
     ) -> Tensor:
-        """Smooths ``[N, C]`` probabilities, with the labels under ``train_mask`` put in first."""
+        """Returns the smoothed probabilities, ``[N, C]``.
+
+        Args:
+            probabilities: ``[N, C]``, with a row for each node.
+            y: Labels, which replace the rows under ``train_mask`` before anything spreads.
+            train_mask: ``[N]`` booleans: the labels that may be read. It goes with ``y``.
+            smoothing: How far to spread; by default ``Smoothing()``.
+        """
         if probabilities.dim() != 2 or len(probabilities) != len(self.adjacency):
             shape = list(probabilities.shape)
             raise ValueError(

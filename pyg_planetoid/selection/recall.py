@@ -19,6 +19,15 @@ def recall_at_k(probabilities: Tensor, membership: Tensor, facts: Tensor, k: int
             Give only the lists to score. Items may have any numbers from 0.
         facts: ``[2, F]``: an item, and a class that it is known to have.
         k: How many extractions to keep.
+
+    Example:
+        >>> import torch
+        >>> from pyg_planetoid import recall_at_k
+        >>> lists = torch.tensor([[0.9, 0.1], [0.4, 0.6]])
+        >>> membership = torch.tensor([[0, 0, 1], [7, 8, 9]])
+        >>> facts = torch.tensor([[7, 9], [0, 1]])
+        >>> [recall_at_k(lists, membership, facts, k) for k in (2, 3)]
+        [0.5, 1.0]
     """
     k = check_count("k", k)
     if probabilities.dim() != 2 or probabilities.isnan().any():

@@ -88,6 +88,11 @@ class PlanetoidContextSampler(BaseTransform):
         self._last: tuple[Fingerprint, ContextSampler] | None = None
 
     def forward(self, data: Any) -> Any:
+        """Returns the graph with a new sample as its ``context``.
+
+        Args:
+            data: A graph or a loader's batch. A ``HeteroData`` needs a ``metapath``.
+        """
         graph = plain_graph(data)
         fingerprint, last = self.fingerprint(graph), self._last
         if last is None or last[0] != fingerprint:

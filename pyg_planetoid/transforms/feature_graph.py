@@ -53,6 +53,11 @@ class FeatureGraph(BaseTransform):
         self.k, self.metric, self.undirected = check_count("k", k), metric, undirected
 
     def forward(self, data: Data) -> Data:
+        """Returns the data with edges between nodes whose features are alike.
+
+        Args:
+            data: Nodes with features ``x``.
+        """
         if check_data(data).x is None:
             raise ValueError("FeatureGraph needs node features, but 'data' has no 'x'")
         check = check_no_infinity if self.metric is None else check_finite

@@ -43,6 +43,11 @@ class SplitRelations(BaseTransform):
         self.num_relations = num_relations
 
     def forward(self, data: Data) -> Data:
+        """Returns the graph of the entities and of two nodes for each relation.
+
+        Args:
+            data: A knowledge graph with ``edge_index`` and ``edge_type``.
+        """
         check_data(data)
         facts = check_edges(data.edge_index, num_nodes=data.num_nodes, edge_weight=data.edge_weight)
         num_relations = self._count_relations(data.get("edge_type"), len(facts))
