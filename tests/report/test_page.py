@@ -131,9 +131,15 @@ def test_labelling_by_keyboard_gives_a_label_file(show, html, data, tmp_path):
     assert "New classes: teal, dark" in page.inner_text("#answered")
 
     page = show(html)  # A reload loses nothing.
-    with page.expect_download() as download:
+    if page.context.browser.browser_type.name == "chromium":
+        with page.expect_download() as download:
+            page.press("#download", "Enter")
+        download.value.save_as(tmp_path / "new.csv")
+    else:  # Playwright hears of no download in a stock Firefox, so the file is caught on its way.
+        page.evaluate("() => { URL.createObjectURL = (file) => (window.file = file); }")
+        page.evaluate("() => { HTMLAnchorElement.prototype.click = () => {}; }")
         page.press("#download", "Enter")
-    download.value.save_as(tmp_path / "new.csv")
+        (tmp_path / "new.csv").write_text(page.evaluate("window.file.text()"), "utf-8")
     assert "\n\"'=HYPER" in (tmp_path / "new.csv").read_text("utf-8")
     pairs = [("source", "target"), *((name, "hub") for name in data.node_names)]
     data = read_graph(write_rows(tmp_path / "edges.csv", pairs), labels=tmp_path / "new.csv")
