@@ -1,104 +1,103 @@
-"""What each part and setting of the default recipe is worth, on validation labels.
+"""What each candidate of ``auto``, and each part of the default recipe, is worth.
 
-``python -m benchmarks.recipe_ablation [ablation] [sensitivity] [plot]``
+``python -m benchmarks.recipe_ablation [candidates] [recipe]``
 
-Models are scored on every labelled node outside the training and test sets.
+Scores are on labelled nodes outside the training, validation and public test sets. The suite's
+graphs use splits that ``benchmarks.suite`` does not.
 """
 
 import argparse
-import csv
+from collections.abc import Callable
+from contextlib import ExitStack
+from copy import copy
 from functools import cache, partial
-from pathlib import Path
 from statistics import mean
 from typing import Any
+from unittest import mock
 
+import torch
 from torch_geometric.data import Data
 
 from benchmarks.datasets import CITATION, load
-from benchmarks.harness import RESULTS, report
-from benchmarks.recipe_accuracy import ours, runs
-from pyg_planetoid.selection.metrics import score
+from benchmarks.generated import blocks
+from benchmarks.harness import report
+from benchmarks.mentions import mention_graph
+from benchmarks.suite import outcome, with_split
+from pyg_planetoid.auto.candidates import USUAL
+from pyg_planetoid.planetoid.default import context, recipe, self_training
+from pyg_planetoid.propagation import graph_blend
 
+#: Options of ``fit``; under "patch", a module's constant or function and what stands in for it.
 PARTS: dict[str, dict[str, Any]] = {
     "the whole recipe": {},
-    "no contrast": {"context_weight": 0},
-    "classmates not spared": {"spare_classmates": 0},
+    "no context embedding": {"context_weight": 0},
+    "no principal components": {"patch": (recipe, "COMPONENTS", 0)},
     "no label walks": {"label_walk_length": 1},
-    "no teacher": {"teacher_weight": 0},
-    "no final smoothing or opinions": {"smooth": False},
-    "no weight averaging": {"averaging": False},
-    "plain ReLU": {"sizes": {"negative_slope": 0}},
-    "no dropout": {"sizes": {"dropout": 0}},
-    "no graph": {"use_graph": False},
-}
-SETTINGS = {
-    "positive_ratio": ("r1", [0.25, 0.5, 5 / 6, 1.0]),
-    "graph_ratio": ("r2", [0.25, 0.5, 0.9, 1.0]),
-    "walk_length": ("q", [3, 5, 10, 40]),
-    "window_size": ("d", [2, 3, 5, 10]),
+    "no pseudo-labels": {"teacher_weight": 0},
+    "no final smoothing": {"smooth": False},
+    "no class shares": {"calibrate": False},
+    "edges always trusted": {"use_graph": True},
+    "features always trusted": {"patch": (context.ContextStage, "relatedness", lambda *_: 1.0)},
+    "one depth for all graphs": {
+        "patch": (graph_blend, "depths", lambda _, depths=graph_blend.depths: depths(10.0))
+    },
+    "one decay for all widths": {"patch": (self_training, "_USUAL_WIDTH", 2**31)},
 }
 
 
 @cache
-def _graph(name: str, device: str) -> Data:
-    return load(name).to(device)
+def _graph(name: str, split: int) -> Data:
+    """With the nodes to score as its ``test_mask``."""
+    generated: dict[str, Callable[[], Data]] = {
+        "mentions": partial(mention_graph, 30_000),
+        "useless features": partial(blocks, 0, 0, homophily=0.65),
+    }
+    if name in generated:
+        return generated[name]()
+    whole = load(name)
+    data = with_split(whole, split)
+    if name in CITATION:
+        scored = ~data.test_mask
+    else:
+        scored = whole.val_mask[:, 5:].any(dim=1)
+    return copy(data).update({"test_mask": scored & ~data.train_mask & ~data.val_mask})
 
 
-def _validate(kind: str, name: str, device: str, seeds: int, options: dict[str, Any]) -> str:
-    data = _graph(name, device)
-    nodes = ~data.train_mask & ~data.test_mask & (data.y >= 0)
-    outs = runs(partial(ours, f"planetoid-{kind.lower()}", **options), data, seeds)
-    return f"{100 * mean(float(score(out[nodes], data.y[nodes])) for out in outs):.1f}"
+def _score(method: str, graph: tuple[str, int], seeds: int, options: dict[str, Any]) -> str:
+    with ExitStack() as stack:
+        if patch := (options := dict(options)).pop("patch", None):
+            stack.enter_context(mock.patch.object(*patch))
+        found = [outcome(method, _graph(*graph), seed, **options).score for seed in range(seeds)]
+    return f"{mean(found):.1f}"
 
 
-def ablation(device: str, seeds: int) -> list[dict[str, Any]]:
-    columns = [(kind, name, seeds) for kind in "TI" for name in CITATION] + [("I", "nell.0.01", 1)]
+def candidates(seeds: int) -> list[dict[str, Any]]:
+    graphs = [("Cora", 0), ("minesweeper", 2), ("squirrel", 2), ("minesweeper", 7), ("squirrel", 7)]
+    others = [name for name in USUAL if name != "planetoid"]
+    rows = {"all": others, "planetoid alone": []}
+    rows |= {f"no {name}": [other for other in others if other != name] for name in others}
     return [
-        {"recipe": part}
-        | {
-            f"{kind} {name}": _validate(kind, name, device, count, options)
-            for kind, name, count in columns
-        }
-        for part, options in PARTS.items()
+        {"candidates": title}
+        | {f"{g[0]} {g[1]}": _score("auto", g, seeds, {"candidates": names}) for g in graphs}
+        for title, names in rows.items()
     ]
 
 
-def sensitivity(device: str, seeds: int) -> list[dict[str, Any]]:
+def recipe_parts(seeds: int) -> list[dict[str, Any]]:
+    names = ("Cora", "CiteSeer", "dblp", "flickr", "mentions", "useless features")
     return [
-        {"setting": setting, "value": value}
-        | {name: _validate("T", name, device, seeds, {setting: value}) for name in CITATION}
-        for setting, (_, values) in SETTINGS.items()
-        for value in values
+        {"recipe": title}
+        | {name: _score("planetoid-t", (name, 2), seeds, options) for name in names}
+        for title, options in PARTS.items()
     ]
-
-
-def plot() -> None:
-    from matplotlib.figure import Figure
-
-    with (RESULTS / "recipe_sensitivity.csv").open(encoding="utf-8") as file:
-        rows = list(csv.DictReader(file))
-    figure = Figure(figsize=(10, 2.8), layout="constrained")
-    panels = figure.subplots(1, len(SETTINGS), sharey=True)
-    for panel, (setting, (symbol, _)) in zip(panels, SETTINGS.items(), strict=True):
-        points = [row for row in rows if row["setting"] == setting]
-        for name in CITATION:
-            x, y = ([float(row[key]) for row in points] for key in ("value", name))
-            panel.plot(x, y, marker="o", label=name)
-        panel.set_xlabel(f"{setting} ({symbol})")
-        panel.grid(alpha=0.3)
-    panels[0].set_ylabel("validation accuracy of T (%)")
-    panels[-1].legend(frameon=False)
-    figure.savefig(Path(__file__).parents[1] / "docs" / "sensitivity.png", dpi=110)
 
 
 if __name__ == "__main__":
+    tables = {"candidates": candidates, "recipe": recipe_parts}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", default=["ablation", "sensitivity", "plot"])
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("tables", nargs="*", default=list(tables), help=", ".join(tables))
+    parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
-    for table in (ablation, sensitivity):
-        if table.__name__ in args.jobs:
-            report(f"recipe_{table.__name__}", table(args.device, args.seeds), args.device)
-    if "plot" in args.jobs:
-        plot()
+    torch.manual_seed(0)
+    for table in args.tables:
+        report(f"ablation_{table}", tables[table](args.seeds))

@@ -17,7 +17,7 @@ from benchmarks import peers
 from benchmarks.datasets import CITATION, load
 from benchmarks.harness import median_time, report, timed
 from pyg_planetoid import build_model, fit
-from pyg_planetoid.planetoid.default import stepper
+from pyg_planetoid.nn import stepper
 
 
 def fit_times(data: Data) -> dict[str, Any]:

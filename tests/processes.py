@@ -111,7 +111,7 @@ def main(jobs, folder):
     for job in jobs:
         try:
             model, history = run_job(job, **job.get("by rank", [{}] * 2)[rank])
-            found.append({"state": model.state_dict(), **vars(history)})
+            found.append({"state": model.state_dict(), **vars(history) | {"held_out": None}})
         except ValueError as error:
             found.append({"error": str(error)})
     torch.save(found, Path(folder, f"rank-{rank}.pt"))

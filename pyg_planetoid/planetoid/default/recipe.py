@@ -67,6 +67,7 @@ class Recipe:
         like_labelled = self._informed[: task.num_targets].nonzero().view(-1)
         wanted = 1 if settings.context_reads_labels else task.num_nodes if all_folds else None
         self.folds = Folds.of(task.train, task.val, like_labelled, wanted)
+        check_scores(task.num_nodes, model.out_channels, task.device)
         check_scores(task.num_nodes, len(self.folds.classes), task.device, 6 * self.folds.copies)
 
         graph = Graph.from_edges(task.edges, undirected=True)
