@@ -55,7 +55,10 @@ def loop(
     model: torch.nn.Module, data: Data, loss: Callable[[], Tensor], logits: Any = None
 ) -> float:
     """The test score, at the best validation score, of an ordinary loop."""
-    optimizer, best = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4), (-1.0, None)
+    optimizer, best = (
+        torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4, fused=True),
+        (-1.0, None),
+    )
     for step in range(1, STEPS + 1):
         model.train()
         optimizer.zero_grad()
@@ -188,6 +191,7 @@ if __name__ == "__main__":
     parser.add_argument("--graphs", nargs="+", help="names, each with an optional :SEEDS")
     parser.add_argument("--seeds", type=int, default=10)
     args = parser.parse_args()
+    torch.set_flush_denormal(True)  # weight decay leaves many such numbers, which slow a CPU
     for name in args.tables:
         rows = []
         for entry in args.graphs or [*datasets.CITATION, *(SUITE if name == "gain" else ())]:

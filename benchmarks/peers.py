@@ -12,6 +12,8 @@ from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.typing import WITH_TORCH_SPARSE, SparseTensor
 from torch_geometric.utils import is_sparse, to_torch_csr_tensor, to_undirected
 
+from pyg_planetoid.data.feature_scaler import drop
+from pyg_planetoid.data.sparse_rows import SparseRows
 from pyg_planetoid.selection.metrics import score
 
 
@@ -61,6 +63,25 @@ class TwoLayers(torch.nn.Module):
         return self.second(hidden, *edges)
 
 
+class APPNP(torch.nn.Module):
+    """An MLP of width 64, then PyG's ``APPNP(K=10, alpha=0.1)`` by quicker sparse products."""
+
+    def __init__(self, data: Data) -> None:
+        super().__init__()
+        self.first = torch.nn.Linear(data.num_features, 64)
+        self.second = torch.nn.Linear(64, int(data.y.max()) + 1)
+        edges, weight = gcn_norm(data.edge_index, num_nodes=data.num_nodes)
+        self._graph = SparseRows.of(to_torch_csr_tensor(edges.flip(0), weight, data.num_nodes))
+
+    def forward(self, x: SparseRows, edge_index: Tensor) -> Tensor:
+        dropout = 0.5 * self.training
+        hidden = x.matmul(self.first.weight.T, dropout=dropout) + self.first.bias
+        out = start = self.second(drop(hidden.relu(), dropout))
+        for _ in range(10):
+            out = 0.9 * self._graph.matmul(out) + 0.1 * start
+        return out
+
+
 def train_two_layers(
     data: Data, x: Tensor, *, width: int = 16, graph: bool = True, select: bool = True
 ) -> tuple[TwoLayers, Tensor]:
@@ -77,6 +98,17 @@ def train_two_layers(
         {"params": model.first.parameters(), "weight_decay": 5e-4},
         {"params": model.second.parameters()},
     ]
+    return model, _train(model, groups, data, x, select)
+
+
+def train_appnp(data: Data) -> Tensor:
+    """200 epochs on row-normalised features; returns the probabilities of the best one."""
+    model = APPNP(data).to(data.y.device)
+    groups = [{"params": model.parameters(), "weight_decay": 5e-4}]
+    return _train(model, groups, data, SparseRows.of(F.normalize(data.x, p=1)), True)
+
+
+def _train(model: torch.nn.Module, groups: list, data: Data, x: object, select: bool) -> Tensor:
     optimizer = torch.optim.Adam(groups, lr=0.01)
     train, val = data.train_mask.nonzero()[:, 0], data.val_mask.nonzero()[:, 0]
     best = -1.0
@@ -89,7 +121,7 @@ def train_two_layers(
                 logits = model.eval()(x, data.edge_index)
             if (found := float(score(logits[val], data.y[val]))) > best:
                 best, kept = found, logits
-    return model, kept.softmax(dim=1)
+    return kept.softmax(dim=1)
 
 
 def best_two_layers(data: Data, *, graph: bool) -> Tensor:

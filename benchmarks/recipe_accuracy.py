@@ -56,6 +56,7 @@ def citation(device: str, seeds: int) -> list[Row]:
 
     methods: dict[str, Callable[[Data], Tensor]] = {
         "GCN": gcn,
+        "APPNP": peers.train_appnp,
         "T": partial(ours, "planetoid-t"),
         "I, test nodes seen unlabelled": partial(ours, "planetoid-i"),
         "I, test nodes removed": partial(ours, "planetoid-i", seen=without_test_nodes),

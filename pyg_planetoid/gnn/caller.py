@@ -61,11 +61,10 @@ class Caller:
                 is_dense = getattr(x, "layout", None) == torch.strided
                 check_finite(x if is_dense else check_features(x))
 
-    def measure(self) -> None:
-        """Tries the module once, which also sizes its lazy layers."""
+    def measure(self) -> Tensor | None:
+        """Tries the module once, which also sizes its lazy layers. A small graph gets logits."""
         if self._task.is_typed:
-            self._try_typed()
-            return
+            return self._try_typed()
         widths: list[int] = []
 
         def note(layer: Module, inputs: Any, message: Any) -> None:
@@ -76,16 +75,17 @@ class Caller:
                 if isinstance(layer, MessagePassing):
                     hooks.enter_context(layer.register_message_forward_hook(note))
                     hooks.enter_context(layer.register_message_and_aggregate_forward_hook(note))
-            self._try_layouts(widths)
+            out = self._try_layouts(widths)
         self.hops = len(widths) or self.hops
         per_row = sum(widths) or 2 * _WIDTH
         per_edge = per_row if self._data.edge_index is not None else 1
         self.size = 4 * (len(self._task.edges) * per_edge + self._task.num_nodes * per_row)
         if self._densifies:
             self.size += 4 * self._task.raw_x.shape.numel()
+        return out if self._is_small else None
 
     @property
-    def is_small(self) -> bool:
+    def _is_small(self) -> bool:
         """Whether any likely module can take the whole graph."""
         width = self._task.raw_x.shape[1:].numel() if self._task.has_features else 0
         return (len(self._task.edges) + self._task.num_nodes) * (width + 8 * _WIDTH) <= _SMALL
@@ -146,20 +146,19 @@ class Caller:
         options.setdefault("n_id", torch.arange(self._task.num_nodes))
         return (self._features(data.x), self._moved(graph_of(data)[0])), self._named(options)
 
-    def _try_layouts(self, widths: list[int]) -> None:
+    def _try_layouts(self, widths: list[int]) -> Tensor:
         """Many of PyG's layers take no sparse features, and those get dense ones."""
         if self._data.x is not None and self._data.x.layout != torch.strided:
             try:
-                self._try()
-                return
+                return self._try()
             except (RuntimeError, TypeError, ValueError):
                 self._densifies = True
                 widths.clear()
-        self._try()
+        return self._try()
 
-    def _try(self) -> None:
+    def _try(self) -> Tensor:
         """A large graph is shown without edges, but with the nodes, which may each have a row."""
-        if self.is_small:
+        if self._is_small:
             vars(self).pop("_whole_inputs", None)
             out = self.whole()
         else:
@@ -170,11 +169,12 @@ class Caller:
         if out.requires_grad:
             out.sum().backward()
             self._model.zero_grad()
+        return out.detach()
 
-    def _try_typed(self) -> None:
+    def _try_typed(self) -> Tensor:
         self._densifies = True
         try:
-            self.whole()
+            return self.whole().detach()
         except (AttributeError, KeyError, TypeError) as error:
             raise TypeError(
                 "'data' is a HeteroData, so the model must take (x_dict, edge_index_dict), as one "

@@ -184,10 +184,10 @@ def _predict(data: Data | HeteroData, model: Module, task: Task) -> Tensor:
     looks_so = isinstance(y, Tensor) and y.dim() == 2 and y.size(1) > 1
     caller.multi_label = getattr(model, _MULTI_LABEL, looks_so)
     with uncached(model):
-        caller.measure()
-        if caller.size <= total_memory(device) // 4:
+        logits = caller.measure()
+        if logits is None and caller.size <= total_memory(device) // 4:
             logits = caller.whole()
-        else:
+        elif logits is None:
             nodes = torch.arange(task.num_nodes, device=task.device)
             logits = _in_batches(caller, nodes, BATCH_SIZE, caller.fan_outs)
     return to_probabilities(logits.float(), caller.multi_label).to(task.device)
