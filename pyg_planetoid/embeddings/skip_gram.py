@@ -43,13 +43,17 @@ def skip_gram(
         num_negatives: The weight of the noise against the true pairs.
     """
     check_walks(walk_length, window_size, walks_per_node, num_negatives)
-    num_nodes = check_count("num_nodes", walker.num_nodes)
+    check_count("num_nodes", walker.num_nodes)
     if walks_per_node is None:
-        walks_per_node = min(24 + 3 * walker.graph.num_edges // num_nodes, 250)
+        walks_per_node = usual_walks(walker)
     rounds = max(-(-walks_per_node * walk_length // _VISITS), _MIN_ROUNDS)
     pairs = WindowPairs(walker, behind, walk_length, window_size)
     Descent([(table, pairs)], _RATE, float(num_negatives), run).fill(rounds)
     return rounds
+
+
+def usual_walks(walker: RandomWalker) -> int:
+    return min(24 + 3 * walker.graph.num_edges // walker.num_nodes, 250)
 
 
 def check_walks(

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from pyg_planetoid.data.feature_scaler import Features
 from pyg_planetoid.data.numbers import check_seed
 from pyg_planetoid.data.streamed_features import rows_of
-from pyg_planetoid.embeddings.skip_gram import skip_gram
+from pyg_planetoid.embeddings.skip_gram import skip_gram, usual_walks
 from pyg_planetoid.nn.chunks import in_chunks
 from pyg_planetoid.nn.layers import InputLinear
 from pyg_planetoid.nn.loop import train
@@ -26,6 +26,7 @@ from pyg_planetoid.sampler.walker import RandomWalker
 from pyg_planetoid.selection.folds import Folds
 
 STEPS = 100
+SAVED = 0.6  # the share of the usual walks that telling features make needless
 _WALKS, _SURE = 50_000, 5.0  # and the standard errors at which a correlation is beyond doubt
 _NEARBY = Smoothing(0.2, 2)
 _SAMPLE = 8192  # rows from which principal components are found
@@ -157,7 +158,7 @@ def fill_table(
         skip_gram(walker, table, run)
         return
     walked = table.new_empty(len(table), table.size(1) - kept)
-    skip_gram(walker, walked, run)
+    skip_gram(walker, walked, run, walks_per_node=round(usual_walks(walker) * (1 - SAVED * size)))
     table[:, :-kept] = walked
     del walked
     sample = vectors[:: 1 + len(vectors) // _SAMPLE]
