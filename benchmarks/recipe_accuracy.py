@@ -57,11 +57,13 @@ def citation(device: str, seeds: int) -> list[Row]:
     methods: dict[str, Callable[[Data], Tensor]] = {
         "GCN": gcn,
         "APPNP": peers.train_appnp,
+        "auto": partial(ours, "auto"),
         "T": partial(ours, "planetoid-t"),
         "I, test nodes seen unlabelled": partial(ours, "planetoid-i"),
         "I, test nodes removed": partial(ours, "planetoid-i", seen=without_test_nodes),
         "G": partial(ours, "planetoid-g"),
     }
+    methods["auto, no validation set"] = partial(ours, "auto", seen=without_validation)
     for kind in "TIG":
         name = f"planetoid-{kind.lower()}"
         methods[f"{kind}, no validation set"] = partial(ours, name, seen=without_validation)

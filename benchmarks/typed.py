@@ -2,7 +2,7 @@
 
 ``TYPED_ROOT`` holds ``NAME.npz`` archives. ``target`` names the labelled type, to which ``y``, the
 masks and any CSR features belong. Each ``edge_index.SOURCE.RELATION.TARGET`` lists a relation one
-way, with ids from 0 in each type.
+way, with ids from 0 in each type. ``python -m benchmarks.typed`` prints the accuracy of ``auto``.
 """
 
 import os
@@ -11,6 +11,10 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch_geometric.data import HeteroData
+
+from benchmarks.harness import percent, report
+from pyg_planetoid import build_model, fit, predict
+from pyg_planetoid.selection.metrics import score
 
 NAMES = ("acm", "freebase")
 
@@ -38,3 +42,16 @@ def load(name: str) -> HeteroData:
     for kind, size in sizes.items():
         data[kind].num_nodes = size
     return data
+
+
+def accuracy(name: str, seed: int) -> float:
+    data = load(name)
+    model, target = build_model("auto", data), next(s for s in data.node_stores if "y" in s)
+    fit(model, data, seed=seed)
+    return float(score(predict(model, data)[target.test_mask], target.y[target.test_mask]))
+
+
+if __name__ == "__main__":
+    report(
+        "typed", [{name: percent([accuracy(name, seed) for seed in range(5)]) for name in NAMES}]
+    )

@@ -1,6 +1,6 @@
 """The classifiers that ``auto`` trains on the table of neighbourhoods."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import torch
 from torch import Tensor
@@ -21,10 +21,17 @@ USUAL = {
     "linear": 1.0,
     "gnn": 1.0,
 }
+HALF_TRUST = 40  # labels
 _MOST_ROWS = 30_000  # labels that trees and perceptrons learn from
 _BOOSTED_WORK = 1000  # the most columns times trees in a step of boosting
 _GNN_LABELS, _GNN_DEGREE, _GNN_NODES = 2000, 20, 100_000
 _CHUNK_VALUES = 2**23
+
+
+def usual_weights(names: Iterable[str], num_labels: int) -> list[float]:
+    """The others learn from labels alone, so with very few Planetoid is trusted more."""
+    part = num_labels / (num_labels + HALF_TRUST)
+    return [USUAL[name] * (1 if name == "planetoid" else part) for name in names]
 
 
 class Evidence:

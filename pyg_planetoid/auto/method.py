@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pyg_planetoid.auto.candidates import USUAL, Evidence, fit_copies
+from pyg_planetoid.auto.candidates import USUAL, Evidence, fit_copies, usual_weights
 from pyg_planetoid.auto.model import AutoClassifier
 from pyg_planetoid.auto.neighborhood import Neighborhood
 from pyg_planetoid.data.labels import Labels
@@ -78,7 +78,7 @@ def fit(
         for at, name in enumerate(fitted[0])
     }
 
-    blend = model.blend.fit(list(logits.values()), [USUAL[name] for name in logits], folds)
+    blend = model.blend.fit(list(logits.values()), usual_weights(logits, len(folds.train)), folds)
     if settings.calibrate and not ranks_only:
         blend.adapt(list(logits.values()), folds)
     chosen["weights"] = dict(zip(logits, blend.shares.tolist(), strict=True))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pyg_planetoid.data.fitted_module import FittedModule
-from pyg_planetoid.selection.class_shares import class_shares
+from pyg_planetoid.selection.class_shares import class_shares, were_picked_by_class
 from pyg_planetoid.selection.folds import Folds
 from pyg_planetoid.selection.metrics import to_logits, to_probabilities
 
@@ -77,12 +77,17 @@ class Blend(FittedModule):
         """Calibrates for the unlabelled nodes: for their class shares, and how stable they are."""
         if folds.multi_label or not len(folds.held_out):
             return
+        count, answers = len(folds.held_out), folds.answers()
+        doubt = 1 / (1 + (count / FEW) ** 2)
         if folds.copies > 2:
-            self._temper(self(logits)[len(folds.held_out) :], len(folds.held_out))
-        probabilities = to_probabilities(self(logits), False)
-        answers, unlabelled = folds.answers(), probabilities[len(folds.held_out) :].mean(dim=1)
-        shares = class_shares(folds.judged(probabilities), answers, unlabelled)
-        self.bias = self.bias + (shares.unlabelled / shares.held_out).log().to(self.bias)
+            self._temper(self(logits)[count:], doubt)
+        # Labels that were picked some other way, such as the hardest nodes, would mislead here.
+        if were_picked_by_class(answers):
+            probabilities = to_probabilities(self(logits), False)
+            shares = class_shares(
+                folds.judged(probabilities), answers, probabilities[count:].mean(1)
+            )
+            self.bias += (1 - doubt) * (shares.unlabelled / shares.held_out).log().to(self.bias)
 
     def keep(self, models: Sequence[bool]) -> None:
         """Forgets the other models, whose weight must be 0."""
@@ -96,14 +101,14 @@ class Blend(FittedModule):
             total.add_(part, alpha=weight)
         return total
 
-    def _temper(self, unlabelled: Tensor, held_out: int) -> None:
+    def _temper(self, unlabelled: Tensor, doubt: float) -> None:
         """Scales the result toward the confidence that the copies' agreement stands for."""
         first, *others = unlabelled.argmax(dim=2).T[1:]
         stable = (torch.stack(others) == first).float().mean() ** AGREEMENT
         factors = 2 ** torch.linspace(-1.5, 1.5, 25, device=unlabelled.device)
         sample = unlabelled[:: 1 + unlabelled[:, 0].numel() // _TEMPER_CELLS, 0]
         sure = to_probabilities(factors[:, None, None] * sample, False).amax(dim=2).mean(dim=1)
-        wanted = sure[len(factors) // 2].lerp(stable, 1 / (1 + (held_out / FEW) ** 2))
+        wanted = sure[len(factors) // 2].lerp(stable, doubt)
         factor = factors[(sure - wanted).abs().argmin()]
         self.weight, self.bias = self.weight * factor, self.bias * factor
 

@@ -25,6 +25,12 @@ class Shares(NamedTuple):
     covariance: Tensor
 
 
+def were_picked_by_class(answers: Tensor) -> bool:
+    """Whether most classes have as many of the ``[L, C]`` labels as the commonest, or nearly."""
+    counts = answers.sum(dim=0)
+    return bool((counts >= 0.95 * counts.max()).float().mean() > 0.5)
+
+
 def class_shares(held_out: Tensor, answers: Tensor, unlabelled: Tensor) -> Shares:
     """Estimates the shares, as float64 on the CPU.
 
