@@ -20,12 +20,15 @@ def code_of(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)])
 def test_code_runs(page, real_data, tmp_path, monkeypatch):
-    """A page's blocks share one namespace, in which ``data`` is a small graph."""
+    """A page's blocks share one namespace, in which ``data`` is a small graph.
+
+    It has five classes, so that code that takes three for granted fails here as it would on Cora.
+    """
     if 'Planetoid("data"' in PAGES[page]:
         real_data("Cora")
         (tmp_path / "data").symlink_to(datasets.location("Cora").parent.resolve())
     monkeypatch.chdir(tmp_path)
-    namespace = {"data": planted()}
+    namespace = {"data": planted(num_classes=5)}
     for number, block in enumerate(code_of(page), start=1):
         exec(compile(block, f"{page}, block {number}", "exec"), namespace)
 
