@@ -60,6 +60,11 @@ def _plan(own: list[dict[str, Any]], wanted: list[dict[str, Any]]) -> tuple[Tens
                 f"the feature column {name!r} is a {own[index]['kind']} in 'data', but a "
                 f"{column['kind']} in the model; {_WAY_OUT}"
             )
+        if column.get("date") and not own[index].get("date"):
+            raise ValueError(
+                f"the feature column {name!r} holds plain numbers in 'data', but the model was "
+                "fitted on dates; format it as dates"
+            )
         known = {value: at for at, value in enumerate(_values(column))}
         for at, value in enumerate(_values(own[index])):
             if value in known:

@@ -71,6 +71,7 @@ class Numbers:
         problem: What is wrong with the bad cells.
         style: The order of day and month, where the dates need one.
         settled_by: The styles that would each make the bad cells good.
+        are_dates: Whether the values are days since 1970.
     """
 
     values: np.ndarray
@@ -79,6 +80,7 @@ class Numbers:
     problem: str = "is not a number"
     style: str | None = None
     settled_by: tuple[str, ...] = ()
+    are_dates: bool = False
 
 
 def parse_numbers(cells: pa.ChunkedArray, style: str | None = None) -> Numbers:
@@ -87,8 +89,12 @@ def parse_numbers(cells: pa.ChunkedArray, style: str | None = None) -> Numbers:
     Args:
         style: One of ``STYLES``, for a column that does not tell its own.
     """
-    if pa.types.is_nested(cells.type):
+    if pa.types.is_nested(cells.type) or cells.type in (pa.binary(), pa.large_binary()):
         return Numbers(np.full(len(cells), np.nan), np.arange(len(cells)), numeric=False)
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        moments = cells.cast(pa.timestamp("ms", getattr(cells.type, "tz", None)), safe=False)
+        count = moments.cast(pa.int64()).to_numpy() / 86_400_000
+        return Numbers(count, np.empty(0, np.int64), are_dates=True)
     if (style != "decimal-comma" or cells.type != pa.string()) and (
         values := _cast(cells)
     ) is not None:
@@ -137,14 +143,12 @@ def _parse_dates(
         problem = "may start with the day or the month, unlike a date like 2024-01-31"
         return Numbers(values, rows, problem=problem, settled_by=ORDERS)
     bad = np.flatnonzero(filled & np.isnan(values))
-    return Numbers(values, bad, problem="is not a date like 2024-01-31 09:30+01:00", style=order)
+    problem = "is not a date like 2024-01-31 09:30+01:00"
+    return Numbers(values, bad, problem=problem, style=order, are_dates=True)
 
 
 def _cast(cells: pa.ChunkedArray) -> np.ndarray | None:
     """The quick way, for a column of plain numbers and empty cells."""
-    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-        moments = cells.cast(pa.timestamp("ms", getattr(cells.type, "tz", None)), safe=False)
-        return moments.cast(pa.int64()).to_numpy() / 86_400_000
     if pa.types.is_temporal(cells.type):
         return None
     with suppress(pa.ArrowInvalid):

@@ -13,7 +13,7 @@ END_PAIRS = re.findall(
     r"(\w+)/(\w+)",
     "source/target src/dst src/dest src/tgt src/trg source/destination source/dest from/to "
     "citing/cited sender/receiver sender/recipient follower/followee follower/followed "
-    "origin/destination origin/dest orig/dest head/tail start/end 1/2 a/b",
+    "origin/destination origin/dest orig/dest head/tail subject/object start/end 1/2 a/b",
 )
 ID_WORDS = {"id", "ids", "uid", "uuid", "key", "idx", "index", "node", "vertex"}
 # Kinds of node, and parts that one node plays for another of its kind.

@@ -6,6 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pyg_planetoid.data.schema import LINK, NODE, Relation
 from pyg_planetoid.io.edges.edge_list import EdgeList
 from pyg_planetoid.io.edges.ends import used
 from pyg_planetoid.io.header import END_PAIRS, ENTITIES, ID_WORDS, ROLES, is_id, tokens
@@ -13,9 +14,9 @@ from pyg_planetoid.io.nodes.node_rows import Nodes
 from pyg_planetoid.io.sources import Source
 from pyg_planetoid.io.table import Table, preview
 
-#: The one type of a graph that has no others, and the relation of edges that name none.
-NODE, RELATION = "node", "to"
-EdgeType = tuple[str, str, str]
+#: The relation of edges that name none.
+RELATION = LINK[1]
+EdgeType = Relation
 
 _NO_TYPE = {word for pair in END_PAIRS for word in pair} | ID_WORDS | {"name"}
 

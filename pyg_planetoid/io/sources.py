@@ -132,6 +132,7 @@ def list_sources(role: str, given: Any, encoding: str) -> list[Source]:
         counts = (0, 2, 3) if role == "edges" else (0, 1)
         if len(types) not in counts or not all(isinstance(t, str) and t for t in types):
             form = "(source type, relation, target type)" if role == "edges" else "a node type"
+            form += "; classes by node go into a pandas Series" * (role == "labels")
             raise ValueError(f"the {role} are given for {key!r}, which is not {form}")
         group = [] if group is None else group if isinstance(group, list | tuple) else [group]
         for at, content in enumerate(group):

@@ -35,6 +35,7 @@ def rows(header, style):
         ("u,v,from,to", "{a},{b},2020-01-31,2021-01-31"),
         ("date,buyer,seller", "2020-01-31,{a},{b}"),
         (":END_ID(P),role,:START_ID(P)", "{b},x,{a}"),
+        ("subject,predicate,object", "{a},knows,{b}"),
         (",0,1", "{i},{a},{b}"),
         ("source,target", "{a}.0,{b}"),
         ('"from" "to"', '"{i}" {a} {b}'),
@@ -81,6 +82,9 @@ def test_ordinary_edge_lists_raise_no_doubt(write):
         ("0: 1 2\n1: 0 2\n2: 0 1\n", "each node's neighbours"),
         ("source,target\na,b;c\nb,a;c\nc,a\n", "each node's neighbours"),
         ("4 3 3\n2 1 0.5\n3 2 1.5\n4 3 2\n", "numbers of nodes and edges"),
+        ("0 1 2 3 4 15\n1 2 3 4 15 7\n", "transpose it"),
+        ("x,a,b,c\na,0,2,1\nb,2,0,0\nc,1,0,0\n", "adjacency matrix"),
+        (EDGES + "5,NA\n4,NA\n", "line 8: 'NA' stands for a missing node"),
         ("9 1 2 3\n1 2\n2 3\n", "line 1: 4 cells"),
         ("6,7\n" + EDGES, "numbers of nodes and edges"),
         ("user_id,device_id\n" + EDGES, "are user '0' and device '0' two nodes"),
@@ -98,6 +102,29 @@ def test_header_settles_the_first_row(write, first):
     )
     counts = [read_graph(path, directed=True, header=said).num_edges for said in (True, False)]
     assert counts == [7, 8]
+
+
+def test_the_header_of_pandas_above_nodes_from_0(read):
+    pairs = [(a, b) for a in range(6) for b in range(6) if abs(a - b) > 1]
+    for style, header in ("{},{}\n", "0,1\n"), ("{},{},0.5\n", "0,1,2\n"):
+        listed = pairs if header == "0,1\n" else pairs[1:]
+        text = header + "".join(style.format(*pair) for pair in listed)
+        assert read(text, directed=True, note="a header").num_edges == len(listed)
+    text = "".join(f"{a},{b}\n" for a, b in [(0, 1), (1, 0), *pairs])
+    assert read(text, directed=True).num_edges == len(pairs) + 2
+
+
+def test_header_settles_the_first_row_of_labels(read):
+    labels = "0,1\n0,0\n1,1\n"
+    data = read("source,target\n" + EDGES, labels=labels, header=True)
+    assert labels_by_name(data) == {"0": "0", "1": "1"}
+
+
+@pytest.mark.parametrize("cells", ["351409", "uvwxyz"])
+def test_a_first_feature_is_not_taken_for_the_names(read, cells):
+    text = "about,score\n" + "".join(f"{cell},0.5\n" for cell in cells)
+    with pytest.raises(ValueError, match=r"column 'about' names.*as 0"):
+        read(EDGES, features=text)
 
 
 def test_a_table_of_nodes_settles_the_first_edge(read):
@@ -141,7 +168,7 @@ def test_numbering_from_0_and_from_1(read):
         read(EDGES, labels="".join(f"{node},{node % 2}\n" for node in range(1, 7)))
 
 
-@pytest.mark.parametrize("mark", ["?", "n/a", "NA", "Unknown", "nan", "-1", "-"])
+@pytest.mark.parametrize("mark", ["?", "n/a", "NA", "Unknown", "nan", "-1", "-999", "-"])
 def test_marks_for_an_unknown_label(read, mark):
     text = f"node,label\n0,red\n1,{mark}\n2,blue\n"
     assert read(EDGES, labels=text, note="for an unknown label").y[:3].tolist() == [1, -1, 0]

@@ -6,6 +6,7 @@ import pytest
 import torch
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from pyg_planetoid.data.encoding import match_columns
 from pyg_planetoid.io.read_graph import read_features
 
 EDGES = "a,b\nb,c\nc,a\n"
@@ -80,9 +81,32 @@ def test_column_types(read):
         read(EDGES, features=text, column_types={"zip": "date"})
 
 
-def test_a_node_without_a_row_gets_zeros(read):
-    data = read(EDGES, features="c,3,4\na,1,2\n", note="no row for 1 node")
-    assert data.x.tolist() == [[1, 2], [0, 0], [3, 4]]
+def test_a_node_without_a_row_is_like_one_with_empty_cells(read):
+    text = "node,year,flag,town\nc,1990,1,Oslo\na,1980,1,Rome\n"
+    data = read(EDGES, features=text, note="no row for 1 node")
+    assert data.x.tolist() == [[1980, 1, 0, 1], [1990, 0, 0, 0], [1990, 1, 1, 0]]
+    assert torch.equal(read(EDGES, features=text + "b,,,\n").x, data.x)
+    assert torch.equal(read(EDGES, features=text, model=data, note="no row").x, data.x)
+
+
+def test_a_period_after_a_category(read):
+    data = read(EDGES, features="node,kind\na,red\nb,Red.\nc,Acme Inc.\n")
+    assert data.feature_encoding["columns"][0]["values"] == ["acme inc.", "red"]
+    again = read(EDGES, features="node,kind\na,red.\nb,red.\nc,Acme Inc.\n", model=data)
+    assert again.x.tolist() == data.x.tolist() == [[0, 1], [0, 1], [1, 0]]
+
+
+def test_dates_that_a_spreadsheet_has_turned_into_numbers(read):
+    dates = "node,joined\na,2024-01-31\nb,2023-03-15\nc,\n"
+    serials = "node,joined\na,45322\nb,45000\nc,\n"
+    dated, counted = (read(EDGES, features=text) for text in (dates, serials))
+    with pytest.raises(ValueError, match=r"line 2.*plain numbers, such as '45322'.*on dates"):
+        read(EDGES, features=serials, model=dated)
+    with pytest.raises(ValueError, match=r"line 2.*holds dates.*on plain numbers"):
+        read(EDGES, features=dates, model=counted)
+    with pytest.raises(ValueError, match="'joined' holds plain numbers"):
+        match_columns(counted.x, counted.feature_encoding, dated.feature_encoding)
+    assert read(EDGES, features="node,joined\na,\nb,\nc,\n", model=dated).x[0] == 19753
 
 
 def test_the_class_is_never_a_feature(read):
@@ -93,8 +117,9 @@ def test_the_class_is_never_a_feature(read):
     assert (data.x.tolist(), data.y.tolist()) == (expected, [1, 0, -1])
 
 
-def test_numbered_classes_are_known_by_their_column_name(read):
-    labels, table = "node,team\na,1\nb,0\n", "node,team,age\na,1,5\nb,0,6\nc,1,7\n"
+@pytest.mark.parametrize("end", ["", ".0"])
+def test_numbered_classes_are_known_by_their_column_name(read, end):
+    labels, table = "node,team\na,1\nb,0\n", f"node,team,age\na,1{end},5\nb,0{end},6\nc,1{end},7\n"
     data = read(EDGES, labels=labels, features=table, note="'team' is the class")
     assert data.x.tolist() == [[5], [6], [7]]
 
@@ -104,8 +129,26 @@ def test_years_as_a_header(read):
     assert data.x.tolist() == [[1, 2], [3, 4], [5, 6]]
 
 
-def test_a_short_row_is_named(read):
-    read(EDGES, features="node,u,v\na,1,2\nb,3\nc,5,6\n", note="line 3: a cell is missing")
+@pytest.mark.parametrize(
+    "text", ["a,1,2\nb,3\nc,5,6\n", "a,Oslo,red\nb,red\nc,Rome,red\n", "a,Oslo,1\nb,2\nc,Rome,3\n"]
+)
+def test_a_short_row_that_may_lack_any_cell(read, text):
+    with pytest.raises(ValueError, match="line 3: a cell is missing"):
+        read(EDGES, features="node,u,v\n" + text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,31,0\nb,45{}\nc,52,0\n",
+        "a,1,red\nb,3{}\nc,5,blue\n",
+        "a,Oslo,red\nb,Oslo{}\nc,Rome,blue\n",
+        "a,Oslo,red\nb,Bern{}\nc,Rome,red\n",
+    ],
+)
+def test_a_short_row_that_can_only_lack_its_last_cell(read, text):
+    short, whole = (read(EDGES, features="node,u,v\n" + text.format(end)) for end in ("", ","))
+    assert torch.equal(short.x, whole.x)
 
 
 def test_wide_features_stay_sparse(read):

@@ -31,6 +31,7 @@ SAME = {
     "from and to": "FromNodeId,ToNodeId,Count\n" + ROWS,
     "node1 and node2": "node_1,node_2,weight\n" + ROWS,
     "reversed": "\n".join(",".join(line.split(",")[::-1]) for line in CLEAN.splitlines()),
+    "a note on one row": CLEAN.replace("weight", "weight,note").replace("1.5", "1.5,old"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "starts in column B": "".join(f",{line}" for line in CLEAN.splitlines(True)),
     "pandas index": f",{HEADER}" + "".join(f"{i},{r}" for i, r in enumerate(ROWS.splitlines(True))),

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import torch
 from torch_geometric.data import Data
 
-from pyg_planetoid.io.cells import bytes_of, is_number, parse_numbers
+from pyg_planetoid.io.cells import MISSING, bytes_of, is_number, parse_numbers
 from pyg_planetoid.io.edges.ends import check_ends, end_columns, first_row_doubt, refuse_lists
 from pyg_planetoid.io.header import ENTITIES, SAY_IF_HEADER, WEIGHT, columns_called, is_id, word
 from pyg_planetoid.io.names import number_names
@@ -93,6 +93,7 @@ def read_edge_list(
     if not is_sure:
         check_ends(table, ends, names, (source, target))
     refuse_totals(table, ends, names)
+    _refuse_missing_marks(table, ends, names)
 
     parts = {"source": [source], "target": [target], "relation": [], "weight": [], "direction": []}
     titles = ("", "") if table.nameless else (table.title(source), table.title(target))
@@ -144,6 +145,16 @@ def refuse_totals(table: Table, numbers: np.ndarray, names: pa.Array) -> None:
         if _TOTAL.fullmatch(names[last].as_py()) and (numbers == last).sum() == 1:
             message = "this looks like a row of totals; remove it, or move it up if it is not"
             raise table.error(len(table) - 1, message)
+
+
+def _refuse_missing_marks(table: Table, ends: np.ndarray, names: pa.Array) -> None:
+    """Among numbered nodes, R's ``NA`` or a database's ``NULL`` would become a hub."""
+    words = names.filter(pc.invert(pc.ascii_is_decimal(names)))
+    if 0 < len(words) < min(4, len(names) / 5):
+        marks = words.to_pylist()
+        if all(mark.lower() in MISSING | {"\\n", "<na>"} for mark in marks):
+            row = (ends == pc.index(names, marks[0]).as_py()).any(axis=0).argmax()
+            raise table.error(row, f"{marks[0]!r} stands for a missing node; remove such rows")
 
 
 def _refuse_second_header(

@@ -127,7 +127,7 @@ def first_row_doubt(table: Table, ends: np.ndarray, names: pa.Array, header: boo
         return "the numbers of nodes and edges"
     if not (is_numbered(row) or not any(re.search(r"\d{2}|^\W*\d", name) for name in pair)):
         return ""
-    if is_numbered(row) and header:
+    if is_numbered(row) and (header or _stands_out(table, ends)):
         return "pandas' names for the columns"
     if any((ends[:, 1:] == end).any() for end in ends[:, 0]):
         return ""
@@ -146,6 +146,22 @@ def used(numbers: np.ndarray | slice, count: int) -> np.ndarray:
     mask = np.zeros(count, bool)
     mask[numbers] = True
     return mask
+
+
+def _stands_out(table: Table, ends: np.ndarray) -> bool:
+    """Whether the first row alone has a weight without decimals, or no mirror image."""
+    if len(table) < 10:
+        return False
+    if len(table.columns) > 2 and all(
+        pc.all(pc.match_substring_regex(cells, r"^\s*\d*[.,]\d|\de-\d")).as_py()
+        for cells in (table.strings(2)[1:100], table.strings(2)[1:])
+    ):
+        return True
+    source, target = ends[:, 1:]
+    if source.sum(dtype=np.int64) != target.sum(dtype=np.int64):
+        return False
+    keys = ends[:, 1:].astype(np.int64) << 32 | ends[::-1, 1:]
+    return np.array_equal(*np.sort(keys))
 
 
 def _gives_sizes(row: list[str], ends: np.ndarray, names: pa.Array) -> bool:
@@ -205,10 +221,22 @@ def _holds_times(table: Table, column: int) -> bool:
     return all(is_date(cell) for cell in cells)
 
 
+def _names_both_axes(table: Table) -> bool:
+    if len(table) != len(table.columns) or is_number(table.cell(0, 1)):
+        return False
+    return all(table.cell(0, n) == table.cell(n, 0) for n in range(len(table)))
+
+
 def _refuse_matrix(table: Table) -> None:
-    if table.header is None and not table.cell(0, 0):  # An empty corner.
+    width = len(table.columns)
+    if table.header is None and (not table.cell(0, 0) or _names_both_axes(table)):
         table = table.with_header()
-    width, sample = len(table.columns), table.head(200)
+    if table.nameless and len(table) == 2 and width > 4:
+        raise ValueError(
+            f"{table.origin} has two long rows, like PyG's edge_index; transpose it, so that "
+            f"each edge has a row. If its rows are edges, {_NAME_ENDS}"
+        )
+    sample = table.head(200)
     is_square = len(table) > 2 and width - len(table) in (0, 1)
     if not (is_square or (width > 3 and len(table) > 1)):
         return

@@ -2,6 +2,7 @@
 
 import sys
 import uuid
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -108,10 +109,9 @@ def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         return _strings([cell and str(uuid.UUID(bytes=cell)) for cell in cells.to_pylist()])
     if pa.types.is_string_view(kind):
         return _strings(cells.to_pylist())
-    if pa.types.is_large_string(kind) or pa.types.is_null(kind):
-        return cells.cast(pa.string())
-    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
-        return _strings([c and c.decode(errors="backslashreplace") for c in cells.to_pylist()])
+    if kind in (pa.large_string(), pa.null(), pa.binary(), pa.large_binary()):
+        with suppress(pa.ArrowInvalid):  # Bytes that are no text are refused if they are used.
+            return cells.cast(pa.string())
     if pa.types.is_float16(kind):
         return pa.chunked_array([cells.to_numpy().astype(np.float32)])
     if pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):

@@ -43,9 +43,9 @@ def read_text_table(
         top = sample[start - 1][0] if header and start else 0
         lines = islice(file.lines(), top, body.first if regular else None)
         _check_hashtags(file, lines, header, columns)
-    if header and header[-1] and not regular and width > 2:
-        for number, _ in islice((row for row in body.rows() if 1 < len(row[1]) < width), 1):
-            warn(f"{file.path}, line {number}: a cell is missing; took it for {header[-1]!r}")
+    # Two cells leave no doubt as the ends of an edge.
+    if not regular and not ragged and width > (2 if nodes else 3):
+        _check_short_rows(body, columns)
 
     # Separators at the ends of the rows leave columns without a name or a value.
     used = [i for i, column in enumerate(columns) if (header and header[i]) or _filled(column)]
@@ -201,6 +201,26 @@ class _Body:
                 "classes need --multi-label, and lists of neighbours a file named .adjlist"
             )
         return cells[: self.width] + [""] * (self.width - len(cells))
+
+
+def _check_short_rows(body: _Body, columns: list[pa.ChunkedArray]) -> None:
+    """A short row lacks its last cell, unless the one that it ends with could be that."""
+    if not pc.any(pc.equal(columns[-1], "")).as_py():
+        return
+    last = set(columns[-1].unique().to_pylist()) - {""}
+    own = set(columns[-2].filter(pc.not_equal(columns[-1], "")).unique().to_pylist())
+    kinds = {is_number(cell) for cell in last}
+    # A new value is hardly one of a few classes that each stand several times.
+    repeat = 2 * len(last) <= min(pc.sum(pc.not_equal(columns[-1], "")).as_py(), 40)
+    for number, cells in (row for row in body.rows() if 1 < len(row[1]) < body.width):
+        end = cells[-1]
+        is_like = is_number(end) in kinds and not repeat and (is_number(end) or end not in own)
+        if end and (end in last or is_like):
+            raise ValueError(
+                f"{body.file.path}, line {number}: a cell is missing, so {end!r} may belong in "
+                f"either of the last two columns; mark the empty cell with a "
+                f"{body.file.separator!r}. Lists of classes need --multi-label"
+            )
 
 
 def _filled(column: pa.ChunkedArray) -> bool:

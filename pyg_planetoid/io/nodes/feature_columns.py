@@ -133,7 +133,8 @@ def _joined(holders: list[tuple[NodeRows, int]], nodes: np.ndarray) -> pa.Chunke
 
 def _is_flat(table: Table, column: int) -> bool:
     kind = table.columns[column].type
-    return not pa.types.is_nested(getattr(kind, "value_type", kind))
+    is_bytes = kind in (pa.binary(), pa.large_binary())
+    return not (is_bytes or pa.types.is_nested(getattr(kind, "value_type", kind)))
 
 
 def _number_lists(table: Table, column: int) -> pa.Array | None:

@@ -2,8 +2,9 @@
 
 An encoding is JSON: ``{"columns": [...]}``, where each column has a ``name`` and a ``kind``.
 
-- A ``number`` stands as it is; ``fill``, the median, stands in for an empty cell. Its
-  ``style`` says how to read ``03/04/2024`` or ``1,234``, where the first table has settled that.
+- A ``number`` stands as it is; ``fill``, the median or 0 for a flag, stands in for an empty cell.
+  Its ``style`` says how to read ``03/04/2024`` or ``1,234``, where the first table has settled
+  that. ``date`` is true if it counts days since 1970.
 - A ``category`` has one feature for each of its ``values``.
 - A ``text`` has one feature for each of its ``values``, which are words. It is weighted by
   tf-idf, with the inverse document frequencies in ``weights``.
@@ -19,6 +20,7 @@ import pyarrow.compute as pc
 from torch import Tensor
 
 from pyg_planetoid.io.cells import STYLES, Numbers, decimal_style, parse_numbers
+from pyg_planetoid.io.edges.ends import used
 from pyg_planetoid.io.header import fold
 from pyg_planetoid.io.nodes.feature_matrix import Block, Entries, feature_matrix
 from pyg_planetoid.io.nodes.node_rows import NodeRows
@@ -26,6 +28,7 @@ from pyg_planetoid.io.table import Table, preview, warn
 
 KINDS = ("number", "category", "text", "ignore", *STYLES)
 MAX_VALUES = 50_000
+_DAYS_TO_2052 = 30_000
 
 
 def learn_features(
@@ -94,9 +97,10 @@ def apply_encoding(rows: NodeRows, encoding: dict[str, Any], num_nodes: int) -> 
     for spec, column in zip(specs, columns, strict=True):
         if spec["kind"] == "number":
             numbers = _numbers(table, column, spec.get("style", "number"), decimal)
+            _check_dates(table, column, numbers, spec)
             blocks.append(_filled(numbers.values, spec))
             continue
-        row, words = _words(table.text(column), spec["kind"])
+        row, words = _words(table.text(column), spec["kind"], spec["values"])
         blocks.append(_word_entries(row, words, spec))
         if spec["kind"] == "category":
             seen = set(spec["values"])
@@ -106,9 +110,30 @@ def apply_encoding(rows: NodeRows, encoding: dict[str, Any], num_nodes: int) -> 
 
 
 def _matrix(rows: NodeRows, specs: list[Any], blocks: list[Block], num_nodes: int) -> Tensor:
-    if absent := num_nodes - len(rows.nodes):
-        warn(f"{rows.table.origin} has no row for {absent:,} node(s), whose features are 0")
-    return feature_matrix(rows.nodes, list(map(_width, specs)), blocks, num_nodes)
+    """A node without a row gets that of empty cells, since a year of 0 would be an outlier."""
+    nodes = rows.nodes
+    if absent := num_nodes - len(nodes):
+        warn(f"{rows.table.origin} has no row for {absent:,} node(s), whose cells count as empty")
+        if any(spec.get("fill") for spec in specs):
+            nodes = np.r_[nodes, np.flatnonzero(~used(nodes, num_nodes))]
+            for at, spec in enumerate(specs):
+                if "fill" in spec:
+                    blocks[at] = np.r_[blocks[at], np.full(absent, spec["fill"], np.float32)]
+    return feature_matrix(nodes, list(map(_width, specs)), blocks, num_nodes)
+
+
+def _check_dates(table: Table, column: int, numbers: Numbers, spec: dict[str, Any]) -> None:
+    """A spreadsheet saves a date without its format as a count of days since 1900 or 1904."""
+    if numbers.are_dates == spec.get("date", False):
+        return
+    if spec.get("date") or spec["fill"] > _DAYS_TO_2052:
+        now, then = ("dates", "plain numbers") if numbers.are_dates else ("plain numbers", "dates")
+        for row in np.flatnonzero(~np.isnan(numbers.values))[:1]:
+            raise table.error(
+                row,
+                f"column {table.title(column)!r} holds {now}, such as {table.cell(row, column)!r}, "
+                f"but the model was trained on {then}; give the column the same format as then",
+            )
 
 
 def _numbers(table: Table, column: int, kind: str | None, decimal: str | None) -> Any:
@@ -137,7 +162,9 @@ def _numbers(table: Table, column: int, kind: str | None, decimal: str | None) -
 def _learn_number(numbers: Numbers) -> tuple[dict[str, Any], Block]:
     values = numbers.values
     known = np.sort(values[~np.isnan(values)])
-    spec = {"kind": "number", "fill": float(known[len(known) // 2]) if len(known) else 0.0}
+    is_flag = (known == 1).all()
+    spec = {"kind": "number", "fill": 0.0 if is_flag else float(known[len(known) // 2])}
+    spec |= {"date": True} if numbers.are_dates else {}
     return spec | ({"style": numbers.style} if numbers.style else {}), _filled(values, spec)
 
 
@@ -166,14 +193,23 @@ def _learn_words(cells: pa.Array, kind: str | None) -> tuple[dict[str, Any], Blo
     return spec, _word_entries(row, words, spec)
 
 
-def _words(cells: pa.Array, kind: str) -> tuple[np.ndarray, pa.Array]:
-    """The words of the cells in lower case, and the row of each. A category is one word."""
+def _words(cells: pa.Array, kind: str, values: Any = None) -> tuple[np.ndarray, pa.Array]:
+    """The words of the cells in lower case, and the row of each. A category is one word.
+
+    It goes without a period at its end where other cells, or a model's ``values``, have it so.
+    """
     words, row = pc.utf8_lower(pc.utf8_normalize(cells, "NFKD")), np.arange(len(cells))
     if kind == "text":
         # Chinese and Japanese leave no spaces, so each character counts as a word.
         words = pc.replace_substring_regex(words, r"(\p{Han})", r" \1 ")
         lists = pc.split_pattern_regex(words, r"[^\pL\pM\pN]+")
         words, row = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
+    elif pc.any(pc.ends_with(words, ".")).as_py():
+        bare = pc.replace_substring_regex(words, r"(\pL)\.$", r"\1")
+        known = words if values is None else pa.array(values, pa.string())
+        if values is not None:
+            bare = pc.if_else(pc.is_in(words, known), words, bare)
+        words = pc.if_else(pc.is_in(bare, known), bare, words)
     filled = pc.not_equal(words, "")
     return row[filled.to_numpy(zero_copy_only=False)], words.filter(filled)
 

@@ -104,12 +104,13 @@ def _unknown(
     if given is not None:
         return {name for name in names if fold(name) in map(fold, given)}
     marks = {name for name in names if fold(name) in UNKNOWN} - set(class_names or ())
-    classes = set(class_names or names) - marks - {"-1"}
+    stand_ins = {name for name in names if re.fullmatch(r"-(1|9+|100)(\.0+)?", name)}
+    classes = set(class_names or names) - marks - stand_ins
     if "+" in classes:
         marks.discard("-")
     # -1 and 1 are two classes, and -1 among other negative numbers is a step on a scale.
     if len(classes) > 1 and not any(re.match(r"[+-]\d", name) for name in classes):
-        marks |= {"-1"} & set(names) - set(class_names or ())
+        marks |= stand_ins - set(class_names or ())
     are_codes = any(re.fullmatch("[A-Z]{2}", name) for name in classes)
     for name in () if class_names else sorted(marks):
         if fold(name) == "none" or (name == "NA" and are_codes):

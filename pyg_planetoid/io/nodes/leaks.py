@@ -1,5 +1,8 @@
 """Feature columns that give the answer away on the labelled nodes, and say nothing of the rest."""
 
+import re
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,7 +23,7 @@ def class_copies(rows: NodeRows, known: KnownLabels, title: str) -> list[int]:
         title: What the column of classes is called in the table of labels.
     """
     _, row, at = np.intersect1d(rows.nodes, known.nodes, return_indices=True)
-    row, classes = row[:200], [fold(known.class_names[c]) for c in known.classes[at[:200]]]
+    row, classes = row[:200], [_as_label(known.class_names[c]) for c in known.classes[at[:200]]]
     # A column of small numbers can agree with a few labels by chance.
     suspects = [c for c in rows.others if not pa.types.is_struct(rows.table.columns[c].type)]
     if all(map(is_number, known.class_names)):
@@ -29,11 +32,10 @@ def class_copies(rows: NodeRows, known: KnownLabels, title: str) -> list[int]:
 
     def agrees(column: int) -> bool:
         cells = rows.table.columns[column]
-        if not any(
-            fold(str(cells[r].as_py())) == c for r, c in zip(row[:4], classes, strict=False)
-        ):
+        first = zip(row[:4], classes, strict=False)
+        if not any(_as_label(cells[r].as_py()) == c for r, c in first):
             return False
-        found = [fold(str(cell)) for cell in cells.take(row).to_pylist()]
+        found = map(_as_label, cells.take(row).to_pylist())
         return sum(a == b for a, b in zip(found, classes, strict=True)) > 0.8 * len(row)
 
     copies = [column for column in dict.fromkeys(suspects) if agrees(column)]
@@ -81,6 +83,11 @@ class LabelledOnly:
         pairs = np.unique(np.stack([values[rows], self._classes[rows]]), axis=1)
         distinct = len(np.unique(pairs[0]))
         return 1 < distinct <= len(rows) / 3 and pairs.shape[1] <= distinct + len(rows) / 20
+
+
+def _as_label(cell: Any) -> str:
+    """pandas holds numbered classes as floats once one is missing."""
+    return re.sub(r"(?<=\d)\.0+$", "", fold(str(cell)))
 
 
 def _is_skewed(filled: tuple[int, int], totals: tuple[int, int]) -> bool:

@@ -175,7 +175,7 @@ class Nodes:
             below = [parse_numbers(column[1:]) for column in top.columns[:50]]
             is_odd = not all(n.numeric for n in below[1:]) or (below[0].values % 1 > 0).any()
             is_extra = len(first) > 3 or (len(first) > 2 and "0" in (row[0] for row in body))
-            return header is not False and bool(is_odd or is_extra)
+            return header is not False and bool(header or is_odd or is_extra)
         is_node = pc.index(self.names, first[max(column or 0, 0) % len(first)]).as_py() >= 0
         repeats = any(cell == row[c] for row in body for c, cell in enumerate(first))
         if is_node or repeats or not body or not all(map(is_text, first)) or recurs(first, body):
@@ -240,7 +240,7 @@ class Nodes:
             or (repeats and (hits <= 2 or len(table.columns) != 2))
         ):
             return BY_POSITION
-        if whole and 2 * hits < len(table):
+        if not hits or (whole and (2 * hits < len(table) or numbers.values.max() > len(table))):
             raise ValueError(
                 f"{table.origin}: column {table.title(best)!r} names {hits:,} of the graph's "
                 f"{len(self):,} nodes; {_ASK}, {_OR_POSITION}"
