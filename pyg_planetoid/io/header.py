@@ -128,10 +128,11 @@ def find_header(
         if row[0] in nodes:
             break
         full = len(row) >= width and sum(map(bool, row)) >= max(1 + bool(row[0]), width - 1)
-        if len(row) >= width - 1 and known(row) and not recurs(row, body):
+        is_known = len(row) >= width - 1 and known(row) and not _are_values(row, body, named)
+        if is_known and not recurs(row, body, not nodes):
             if named is None or (at == named + 1 and row != rows[named]):
                 named = at
-        elif only_titles and full and not recurs(row, body):
+        elif only_titles and full and not recurs(row, body, not nodes):
             typed = at if _tops_numbers(row, body) or _tops_nodes(row, body, nodes) else None
         only_titles &= not full
         if not only_titles and any(map(is_number, row[:1])):
@@ -139,10 +140,27 @@ def find_header(
     return typed if named is None else named
 
 
-def recurs(row: list[str], body: list[list[str]]) -> bool:
-    """Whether the first two cells, apart from their digits, come again below."""
-    below = {re.sub(r"\d+", "0", cell) for other in body for cell in other[:2]}
-    return any(re.sub(r"\d+", "0", cell) in below for cell in row[:2] if is_text(cell))
+def recurs(row: list[str], body: list[list[str]], across: bool = True) -> bool:
+    """Whether the first two cells, apart from their digits, come again below.
+
+    Args:
+        across: Whether the other of the two columns counts, as for the ends of edges.
+    """
+
+    def keys(cells: list[str]) -> set[tuple[int, str]]:
+        shapes = ((at, re.sub(r"\d+", "0", c)) for at, c in enumerate(cells[:2]) if is_text(c))
+        return {(0 if across else at, shape) for at, shape in shapes}
+
+    own = keys(row)
+    return any(own & keys(other) for other in body)
+
+
+def _are_values(row: list[str], body: list[list[str]], header: int | None) -> bool:
+    """Whether words like ``user`` and ``device`` are cells, here or below another ``header``."""
+    pairs = (pair for other in body for pair in enumerate(other[: len(row)]))
+    again = {column for column, cell in pairs if cell == row[column] and is_text(cell)}
+    is_below = header is not None
+    return len(again) + is_below > 1 or all(map(is_number, row[: 2 - is_below]))
 
 
 def _tops_numbers(row: list[str], body: list[list[str]]) -> bool:

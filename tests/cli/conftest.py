@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -11,11 +12,14 @@ from tests.graphs import planted
 
 class Command:
     def __call__(self, *arguments, **options):
-        return CliRunner(**options).invoke(main, list(map(str, arguments)), catch_exceptions=False)
-
-    def json(self, *arguments, **options):
         if hasattr(CliRunner(), "mix_stderr"):  # before click 8.2
             options["mix_stderr"] = False
+        done = CliRunner(**options).invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        return SimpleNamespace(
+            exit_code=done.exit_code, stdout=done.stdout, output=done.stdout + done.stderr
+        )
+
+    def json(self, *arguments, **options):
         result = self(*arguments, "--json", **options)
         assert result.exit_code == 0, result.output
         return json.loads(result.stdout)

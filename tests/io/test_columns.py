@@ -36,6 +36,7 @@ def rows(header, style):
         ("date,buyer,seller", "2020-01-31,{a},{b}"),
         (":END_ID(P),role,:START_ID(P)", "{b},x,{a}"),
         ("subject,predicate,object", "{a},knows,{b}"),
+        ("src,dst,src_type,dst_type", "{a},{b},user,user"),
         (",0,1", "{i},{a},{b}"),
         ("source,target", "{a}.0,{b}"),
         ('"from" "to"', '"{i}" {a} {b}'),
@@ -85,6 +86,7 @@ def test_ordinary_edge_lists_raise_no_doubt(write):
         ("0 1 2 3 4 15\n1 2 3 4 15 7\n", "transpose it"),
         ("x,a,b,c\na,0,2,1\nb,2,0,0\nc,1,0,0\n", "adjacency matrix"),
         (EDGES + "5,NA\n4,NA\n", "line 8: 'NA' stands for a missing node"),
+        ("source,source_type,target,target_type\n1,user,1,device\n", "'1' has the type 'user'"),
         ("9 1 2 3\n1 2\n2 3\n", "line 1: 4 cells"),
         ("6,7\n" + EDGES, "numbers of nodes and edges"),
         ("user_id,device_id\n" + EDGES, "are user '0' and device '0' two nodes"),
@@ -125,6 +127,32 @@ def test_a_first_feature_is_not_taken_for_the_names(read, cells):
     text = "about,score\n" + "".join(f"{cell},0.5\n" for cell in cells)
     with pytest.raises(ValueError, match=r"column 'about' names.*as 0"):
         read(EDGES, features=text)
+
+
+def test_columns_of_types_that_agree(read):
+    text = "from,to,one,other\nu,v,user,device\nw,x,user,device\n"
+    assert links(read(text)) == {"u-v": 1, "w-x": 1}
+    text = "src_id,src_type,dst_id,dst_type\n1,user,7,device\n7,device,2,user\n"
+    assert links(read(text)) == {"1-7": 1, "2-7": 1}
+
+
+@pytest.mark.parametrize("text", ["item_id,customer_id\n7,1\n", "when,uid,item\n5,1,7\n"])
+def test_one_end_that_is_called_after_its_type(write, text):
+    data = read_graph({("user", "item"): write("e.csv", text)})
+    assert (data["user"].node_names, data["item"].node_names) == (["1"], ["7"])
+    with pytest.raises(ValueError, match="which column holds 'user'"):
+        read_graph({("user", "item"): write("e.csv", "item,when,who\n7,5,1\n")})
+
+
+def test_a_column_that_is_called_like_a_node(read):
+    data = read("x1,x2\nx2,x3\n", features="id,x0\nx1,4\nx2,5\nx3,6\n")
+    assert data.x.tolist() == [[4], [5], [6]]
+
+
+@pytest.mark.parametrize("name", ["1,001", "1.001", "1 001", "'1001"])
+def test_an_id_that_a_spreadsheet_has_formatted(read, name):
+    with pytest.raises(ValueError, match=r"'1001' is in no edge.*spell them alike"):
+        read(f"from;to\n{name};999\n", labels="id,label\n1001,a\n999,b\n")
 
 
 def test_a_table_of_nodes_settles_the_first_edge(read):

@@ -6,6 +6,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
+import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
 import scipy.io
@@ -245,3 +246,26 @@ def test_unsigned_arrays(tmp_path):
     arrays = {"edge_index": np.uint32([[0], [1]]), "edge_weight": np.uint16([3])}
     np.savez(tmp_path / "g.npz", y=np.uint64([0, 1]), **arrays)
     assert links(read_graph(tmp_path / "g.npz")) == {"0-1": 3}
+
+
+def test_a_matlab_file_with_text_beside_its_matrix(tmp_path):
+    scipy.io.savemat(tmp_path / "g.mat", {"name": "ring", "A": np.eye(3, k=1)})
+    assert links(read_graph(tmp_path / "g.mat")) == {"0-1": 1, "1-2": 1}
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "feather"])
+def test_every_other_row_of_a_frame_keeps_its_index(tmp_path, suffix):
+    table = pa.Table.from_pandas(pd.DataFrame({"label": list("aabb")}).iloc[::2])
+    path = tmp_path / f"l.{suffix}"
+    (pq.write_table if suffix == "parquet" else pyarrow.feather.write_feather)(table, path)
+    edges = pd.DataFrame({"source": [0, 1, 2], "target": [1, 2, 3]})
+    assert labels_by_name(read_graph(edges, labels=path)) == {"0": "a", "2": "b"}
+
+
+def test_bytes_are_text_or_are_refused():
+    edges = pa.table({"source": [b"a"], "target": [b"b"]})
+    nodes = pa.table({"id": ["a", "b"], "age": [1, 2], "photo": [b"\xff", b"\xfe"]})
+    with pytest.raises(ValueError, match="column 'photo' holds binary"):
+        read_graph(edges, features=nodes)
+    data = read_graph(edges, features=nodes, column_types={"photo": "ignore"})
+    assert (data.node_names, data.x.tolist()) == (["a", "b"], [[1], [2]])

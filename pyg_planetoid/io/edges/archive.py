@@ -93,7 +93,7 @@ def read_matlab(path: Path, variable: str | None, weighted: bool) -> EdgeList:
 
     with reading(path, "a MATLAB file of version 7.2 or below (save it with -v7)"):
         matrices = {key: value for key, value in loadmat(path).items() if key[:2] != "__"}
-    square = [key for key, value in matrices.items() if value.shape[0] == value.shape[1] > 1]
+    square = [key for key, value in matrices.items() if value.shape[1:] == value.shape[:1] > (1,)]
     chosen = [variable] if variable else square
     if len(chosen) != 1 or chosen[0] not in matrices:
         raise ValueError(

@@ -94,6 +94,8 @@ def read_edge_list(
         check_ends(table, ends, names, (source, target))
     refuse_totals(table, ends, names)
     _refuse_missing_marks(table, ends, names)
+    if not types:
+        _refuse_mixed_types(table, ends, names, (source, target))
 
     parts = {"source": [source], "target": [target], "relation": [], "weight": [], "direction": []}
     titles = ("", "") if table.nameless else (table.title(source), table.title(target))
@@ -155,6 +157,29 @@ def _refuse_missing_marks(table: Table, ends: np.ndarray, names: pa.Array) -> No
         if all(mark.lower() in MISSING | {"\\n", "<na>"} for mark in marks):
             row = (ends == pc.index(names, marks[0]).as_py()).any(axis=0).argmax()
             raise table.error(row, f"{marks[0]!r} stands for a missing node; remove such rows")
+
+
+def _refuse_mixed_types(
+    table: Table, ends: np.ndarray, names: pa.Array, columns: tuple[int, int]
+) -> None:
+    """Stops where columns like ``source_type`` show that one id stands for two nodes."""
+    cores = (word(table.title(column)) for column in columns)
+    found = [columns_called(table.header, [f"{core}type", f"{core}kind"]) for core in cores]
+    if not all(found):
+        return
+    cells = [chunk for at, *_ in found for chunk in table.strings(at).chunks]
+    kinds, distinct = number_names(pa.chunked_array(cells))
+    some = np.empty(len(names), kinds.dtype)
+    some[ends.ravel()] = kinds
+    for at in np.flatnonzero(some[ends.ravel()] != kinds)[:1]:
+        node = ends.ravel()[at]
+        one, other = distinct.take([kinds[at], some[node]]).to_pylist()
+        raise table.error(
+            at % len(table),
+            f"{names[node].as_py()!r} has the type {one!r} here, and {other!r} elsewhere; give "
+            f"each pair of types a table, as in --edges {one}:{other}=FILE (a dict as edges= in "
+            "Python), or if it is one node, write node:node=FILE",
+        )
 
 
 def _refuse_second_header(

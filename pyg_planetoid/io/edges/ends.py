@@ -11,6 +11,7 @@ from pyg_planetoid.io.dates import is_date
 from pyg_planetoid.io.header import (
     END_PAIRS,
     ENTITIES,
+    ID_WORDS,
     ROLES,
     WEIGHT,
     columns_called,
@@ -65,6 +66,16 @@ def end_columns(
     pairs = end_pairs(table.header or [])
     if pairs := [pair for pair in pairs if len(free) < 4 or not _holds_times(table, pair[0])]:
         return *pairs[0], True
+    if types and bool(by_type[0]) != bool(by_type[1]):  # One end is called after its type.
+        side = int(bool(by_type[1]))
+        rest = [column for column in free if column not in by_type[side]]
+        ids = [c for c in rest if set(tokens(table.title(c))) & (ID_WORDS | ENTITIES | ROLES)]
+        if len(other := ids or rest) == 1:
+            return (other[0], by_type[1][0], True) if side else (by_type[0][0], other[0], True)
+        if by_type[side][0] != free[side]:
+            raise ValueError(
+                f"{table.origin}: which column holds {types[side - 1]!r}? Please {_NAME_ENDS}"
+            )
     ids = [column for column in free if is_id(table.title(column))]
     ids = ids if len(ids) > 1 else [c for c in free if word(table.title(c)) in ENTITIES | ROLES]
     if len(ids) > 2:

@@ -53,7 +53,8 @@ def arrow_table(origin: str, table: pa.Table) -> Table:
                 f"{origin}: pandas has kept the index {level['name']!r} for {len(numbers):,} of "
                 f"the {len(table):,} rows; write the table after reset_index()"
             )
-        if level["name"] is not None or (level["start"] and len(numbers) == len(table)):
+        counts = (level["start"], level["step"]) == (0, 1)
+        if level["name"] is not None or (not counts and len(numbers) == len(table)):
             index.append((str(level["name"] or ""), pa.array(numbers)))
     return _table(origin, index, columns)
 

@@ -289,8 +289,10 @@ class Nodes:
 
 
 def twin_key(name: str, zeros: bool = True) -> str:
-    """What stays of a name after a slip of the hand, or a spreadsheet that drops ``zeros``."""
-    return re.sub(r"^0+(?=\d+$)|" * zeros + r"(?<=\d)\.0+$|\.$", "", fold(name))
+    """What stays of a name after a slip of the hand, or with ``zeros`` as a formatted number."""
+    return re.sub(
+        r"^'?0*(?=\d+$)|(?<=\d)[,. ](?=\d{3}\b)|" * zeros + r"(?<=\d)\.0+$|\.$", "", fold(name)
+    )
 
 
 def _is_float(table: Table, column: int) -> bool:
