@@ -8,6 +8,6 @@ from pyg_planetoid.runtime import forks as _forks
 # line can answer --help without loading torch.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _forks.watch_forks()
