@@ -56,10 +56,7 @@ def _graph(name: str, split: int) -> Data:
         return generated[name]()
     whole = load(name)
     data = with_split(whole, split)
-    if name in CITATION:
-        scored = ~data.test_mask
-    else:
-        scored = whole.val_mask[:, 5:].any(dim=1)
+    scored = ~data.test_mask if name in CITATION else whole.val_mask[:, 5:].any(dim=1)
     return copy(data).update({"test_mask": scored & ~data.train_mask & ~data.val_mask})
 
 
