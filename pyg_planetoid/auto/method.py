@@ -16,7 +16,7 @@ from pyg_planetoid.data.task import Task
 from pyg_planetoid.planetoid.default.recipe import Recipe
 from pyg_planetoid.planetoid.default.settings import Settings
 from pyg_planetoid.planetoid.method import build_planetoid, record_held_out
-from pyg_planetoid.planetoid.new_nodes import Revision, prior_logits
+from pyg_planetoid.planetoid.new_nodes import Revision, as_trained, embed_grown, prior_logits
 from pyg_planetoid.planetoid.planetoid_g import PlanetoidG
 from pyg_planetoid.planetoid.planetoid_t import PlanetoidT
 from pyg_planetoid.planetoid.prepared import prepared
@@ -94,10 +94,13 @@ def fit(
     model.logits = _blended(model, answers[nodes], evidence, nodes)
     if ranks_only and held_out is not None:  # the stand-ins were taught to be of the rest
         rest = ~torch.isin(held_out.labels.index, given.index.cpu())
-        unseen = held_out.probabilities[rest].clamp(min=1e-30).log()
-        model.logits[held_out.labels.index[rest]] = unseen.to(task.device)
+        unseen = held_out.probabilities[rest].clamp(min=1e-30).log().to(task.device)
+        taught, at = model.logits, held_out.labels.index[rest].to(task.device)
+        model.logits = taught.index_put((at,), unseen)
+        model.correction = model.logits - taught
     else:
         record_held_out(held_out, run)
+    model.describe_parts()
 
 
 def predict(model: AutoClassifier, task: Task) -> Tensor:
@@ -109,19 +112,40 @@ def predict(model: AutoClassifier, task: Task) -> Tensor:
             "the features of some nodes have changed since the fit; 'auto' needs the whole graph, "
             "with its edges, to predict them again"
         )
-    rows = alignment.rows[: task.num_targets].clamp(min=0)
+    rows = alignment.rows[: task.num_targets].to(model.logits.device)
     logits = model.logits if alignment.in_order else model.logits[rows]
-    if region := Region.of(task, model.planetoid.labels, model.num_nodes):
-        revision = Revision(model.planetoid, region)
-        summaries = model.neighborhood(task, revision.inputs, region.edges)
-        evidence = Evidence(summaries, region.labels, model.planetoid.labels.targets().mean(dim=0))
-        wanted = region.nodes[region.rows] < task.num_targets
-        rows, classes = region.rows[wanted], model.planetoid.labels.classes
-        found = _blended(model, revision.logits[wanted], evidence, rows)
-        prior = with_absent_classes(prior_logits(model.planetoid), classes, model.out_channels)
-        found[revision.blank[wanted]] = prior
-        logits = logits.index_put((region.nodes[rows],), found.to(logits.dtype))
-    return to_probabilities(logits, bool(model.multi_label))
+    probabilities = to_probabilities(logits, bool(model.multi_label)).to(task.device)
+    if not Region.is_needed(task):
+        return probabilities
+    with as_trained(model, task.device) as working:
+        return _revised(working, task, probabilities)
+
+
+def _revised(model: AutoClassifier, task: Task, probabilities: Tensor) -> Tensor:
+    """The stored ``probabilities``, with the rows that a change reaches predicted again."""
+    fitted = model.planetoid.labels
+    # A GNN reads the degrees of nodes as far away as it has layers.
+    reach = max((getattr(part, "num_layers", 1) for part in model.candidates.values()), default=1)
+    region = Region.of(task, fitted, model.num_nodes, reach)
+    assert region is not None
+    revision = Revision(model.planetoid, region)
+    summaries = model.neighborhood(task, revision.inputs, region.edges)
+    evidence = Evidence(summaries, region.labels, fitted.targets().mean(dim=0))
+    wanted = region.nodes[region.rows] < task.num_targets
+    rows = region.rows[wanted]
+    found = _blended(model, revision.logits[wanted], evidence, rows)
+    if len(model.correction):
+        stored = region.stored[rows]
+        found += model.correction[stored] * (stored[:, None] >= 0)
+    prior = with_absent_classes(prior_logits(model.planetoid), fitted.classes, model.out_channels)
+    found[revision.blank[wanted]] = prior
+    revised = to_probabilities(found, bool(model.multi_label))
+    return region.written(probabilities, region.nodes[rows], revised)
+
+
+def _embed(model: AutoClassifier, task: Task) -> Tensor:
+    model.check_fitted()
+    return embed_grown(model.planetoid, task)
 
 
 def _blended(model: AutoClassifier, planetoid: Tensor, evidence: Evidence, rows: Tensor) -> Tensor:
@@ -148,4 +172,8 @@ def _against_the_rest(task: Task, out_channels: int) -> Task:
     return task
 
 
-PROVIDES = {"auto": Method(AutoClassifier, build, fit, predict, trains_away=True, new_nodes=True)}
+PROVIDES = {
+    "auto": Method(
+        AutoClassifier, build, fit, predict, trains_away=True, new_nodes=True, embed=_embed
+    )
+}

@@ -1,5 +1,6 @@
 """The model of the method ``auto``."""
 
+import json
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from pyg_planetoid.data.known_nodes import KnownNodes
 from pyg_planetoid.data.labels import check_out_channels
 from pyg_planetoid.planetoid.transductive import TransductiveModel
 from pyg_planetoid.selection.blend import Blend
+from pyg_planetoid.train.blueprint import add_parts, parts_of, to_json
 
 
 class AutoClassifier(FittedModule, KnownNodes):
@@ -29,6 +31,8 @@ class AutoClassifier(FittedModule, KnownNodes):
         logits: ``[N, out_channels]``, its answers for the graph of the fit.
         planetoid: The first candidate, a :class:`PlanetoidT` or :class:`PlanetoidG`.
         candidates: The others that got any weight, by name. With them it labels new nodes.
+        correction: After a fit on labels of one class, what is added to the blend for the
+            unlabelled nodes that stood for the rest.
 
     Example:
         >>> from torch_geometric.datasets import KarateClub
@@ -41,6 +45,8 @@ class AutoClassifier(FittedModule, KnownNodes):
     """
 
     logits: Tensor
+    correction: Tensor
+    parts: Tensor
     multi_label: Tensor
     planetoid: TransductiveModel
     neighborhood: Neighborhood
@@ -50,6 +56,8 @@ class AutoClassifier(FittedModule, KnownNodes):
         self.num_nodes = check_num_nodes(num_nodes)
         self.out_channels = check_out_channels(out_channels)
         self.register_buffer("logits", torch.empty(0))
+        self.register_buffer("correction", torch.empty(0))
+        self.register_buffer("parts", torch.empty(0, dtype=torch.uint8))
         self.register_buffer("multi_label", torch.tensor(False))
         self.reset_parameters()
 
@@ -57,7 +65,8 @@ class AutoClassifier(FittedModule, KnownNodes):
         """Forgets all that ``fit`` has learnt."""
         for name in list(self._modules):
             delattr(self, name)
-        self.logits = self.logits.new_empty(0)
+        self.logits, self.correction = self.logits.new_empty(0), self.logits.new_empty(0)
+        self.parts = self.parts.new_empty(0)
         self.candidates, self.blend = ModuleDict(), Blend().to(self.logits.device)
 
     def forward(
@@ -90,6 +99,18 @@ class AutoClassifier(FittedModule, KnownNodes):
     def check_fitted(self) -> None:
         if not len(self.logits):
             raise ValueError("'model' has not been trained; call fit() first")
+
+    def describe_parts(self) -> None:
+        """Notes the submodules that a fit has made, so that a ``state_dict`` can bring them."""
+        self.parts = self.parts.new_tensor(list(to_json(parts_of(self)).encode()))
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
+        parts = state_dict.get(prefix + "parts", self.parts).tolist()
+        if parts != self.parts.tolist():
+            self.reset_parameters()
+            add_parts(self, json.loads(bytes(parts) or "{}"))
+            self.to(self.logits.device).train(self.training)
+        super()._load_from_state_dict(state_dict, prefix, *args)
 
     def extra_repr(self) -> str:
         return f"{self.num_nodes}, {self.out_channels}"

@@ -1,8 +1,9 @@
 """The neural candidates of ``auto``: a perceptron on the table, and a deep GNN."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -134,7 +135,7 @@ class LabelGNN(Part):
         told = self.labels(3 * labels.y)
         hidden = self.features(torch.cat([x * x.size(1) ** 0.5, *degrees], dim=1))
         hidden = hidden.index_add(0, labels.index, told if shown is None else told * shown[:, None])
-        around: Any = iter(self.around)
+        around: Iterator[Any] = iter(self.around)
         for norm, own in zip(self.norms, self.own, strict=False):
             normed = norm(hidden)
             change = own(normed)

@@ -48,7 +48,14 @@ class FitLabels(FittedModule):
 
 
 class Region:
-    """Changed nodes and those near them, with the two rings around them, as a graph of its own.
+    """Changed nodes and those near them, with the rings around them, as a graph of its own.
+
+    Args:
+        task: The graph as it is now.
+        alignment: What has changed in it.
+        fitted: The labels of the fit.
+        size: The number of nodes in the fit.
+        reach: Up to this many hops from the rows, nodes keep all their edges.
 
     Attributes:
         nodes: Its nodes, by their ids in the task. The other attributes number them from 0.
@@ -57,7 +64,9 @@ class Region:
         labels: The known labels, as rows of 0 and 1 over the classes of the fit.
     """
 
-    def __init__(self, task: Task, alignment: Alignment, fitted: FitLabels, size: int) -> None:
+    def __init__(
+        self, task: Task, alignment: Alignment, fitted: FitLabels, size: int, reach: int
+    ) -> None:
         self._task = task
         ends = torch.empty(0, dtype=torch.long, device=task.device)
         edges = task.edges if task.has_edges else Edges(ends, ends, None, task.num_nodes)
@@ -68,10 +77,12 @@ class Region:
 
         changed = alignment.new | alignment.label_changed & (is_labelled | is_whole)
         changed |= alignment.features_changed & task.has_edges
+        self._relabelled = alignment.label_changed | alignment.new & is_labelled
         if is_whole:
-            relabelled = alignment.label_changed | alignment.new & is_labelled
-            changed = _widened(edges, changed, relabelled, alignment)
-        self._inner = _ring(edges, changed)[0]
+            changed = _widened(edges, changed, self._relabelled, alignment)
+        self._inner = changed
+        for _ in range(reach):
+            self._inner = _ring(edges, self._inner)[0]
         present, _, self._edges = _ring(edges, self._inner)
         self.nodes = present.nonzero().view(-1)
         self._number = torch.empty(task.num_nodes, dtype=torch.long, device=task.device)
@@ -79,11 +90,10 @@ class Region:
         self.rows, self.stored = changed[self.nodes].nonzero().view(-1), alignment.rows[self.nodes]
 
         targets = torch.zeros(len(self.nodes), len(fitted.classes), device=task.device)
-        known = torch.zeros_like(self.nodes, dtype=torch.bool)
-        if not (is_whole and task.has_labels):
-            place = torch.searchsorted(fitted.index, self.stored).clamp_(max=len(fitted.index) - 1)
-            known = fitted.index[place] == self.stored
-            targets[known] = fitted.targets()[place[known]]
+        place = torch.searchsorted(fitted.index, self.stored).clamp_(max=len(fitted.index) - 1)
+        withdrawn = alignment.label_changed[self.nodes] & is_whole
+        known = (fitted.index[place] == self.stored) & ~withdrawn
+        targets[known] = fitted.targets()[place[known]]
         if task.has_labels:
             given = task.train[present[task.train.index]]
             known[self._number[given.index]] = True
@@ -91,18 +101,37 @@ class Region:
         self.labels = Labels(known.nonzero().view(-1), targets[known])
 
     @classmethod
-    def of(cls, task: Task, fitted: FitLabels, size: int) -> "Region | None":
-        """``None`` if nothing has changed since a fit on ``size`` nodes, or for a mini-batch."""
+    def of(cls, task: Task, fitted: FitLabels, size: int, reach: int = 1) -> "Region | None":
+        """``None`` if nothing has changed since the fit, or for a mini-batch."""
         alignment = task.alignment
-        if (
-            alignment is None
-            or not len(fitted.index)
-            or (alignment.is_batch and not alignment.has_new)
-        ):
+        if alignment is None or not cls.is_needed(task):
             return None
+        if len(fitted.index):
+            return cls(task, alignment, fitted, size, reach)
+        if alignment.has_new:
+            raise ValueError(
+                "'data' has new nodes, which a model labels only if fit() of version 0.3 or later "
+                "has trained it; fit it again"
+            )
+        return None
+
+    @staticmethod
+    def is_needed(task: Task) -> bool:
+        """Whether a model's stored rows do not answer for this graph."""
+        if (alignment := task.alignment) is None or alignment.has_new:
+            return alignment is not None
         masks = ("label_changed", "neighbors_changed", "features_changed")
-        has_changed = task.has_edges and any(getattr(alignment, name).any() for name in masks)
-        return cls(task, alignment, fitted, size) if alignment.has_new or has_changed else None
+        is_graph = not alignment.is_batch and task.has_edges
+        return is_graph and any(getattr(alignment, name).any() for name in masks)
+
+    def written(self, probabilities: Tensor, nodes: Tensor, revised: Tensor) -> Tensor:
+        """Writes the ``revised`` rows of the task's ``nodes``, and each new label in its row."""
+        device, task = probabilities.device, self._task
+        probabilities[nodes.to(device)] = revised.to(probabilities)
+        if task.has_labels:
+            new = task.train[self._relabelled[task.train.index]]
+            probabilities[new.index.to(device)] = new.one_hot(revised.size(1)).to(probabilities)
+        return probabilities
 
     @property
     def x(self) -> Tensor:

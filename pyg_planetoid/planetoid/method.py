@@ -15,7 +15,7 @@ from pyg_planetoid.nn.chunks import in_chunks
 from pyg_planetoid.planetoid.default.recipe import Recipe
 from pyg_planetoid.planetoid.default.settings import Settings
 from pyg_planetoid.planetoid.model import PlanetoidModel
-from pyg_planetoid.planetoid.new_nodes import Revision
+from pyg_planetoid.planetoid.new_nodes import Revision, as_trained, embed_grown
 from pyg_planetoid.planetoid.paper.recipe import fit_paper, paper_sizes
 from pyg_planetoid.planetoid.planetoid_g import PlanetoidG
 from pyg_planetoid.planetoid.planetoid_i import PlanetoidI
@@ -70,12 +70,15 @@ def _predict(model: PlanetoidModel, task: Task) -> Tensor:
         return _from_layers(model, task, None)
     n_id = None if task.n_id is None else task.n_id.clamp(min=0)
     probabilities = _from_layers(model, task, n_id)
-    if region := Region.of(task, model.labels, model.num_nodes):
-        logits = Revision(model, region).logits
-        logits = with_absent_classes(logits, model.labels.classes, model.out_channels)
-        revised = to_probabilities(logits, bool(model.multi_label))
-        probabilities[region.nodes[region.rows]] = revised.to(probabilities)
-    return probabilities
+    if not Region.is_needed(task):
+        return probabilities
+    with as_trained(model, task.device) as working:
+        if (region := Region.of(task, working.labels, working.num_nodes)) is None:
+            return probabilities
+        logits = Revision(working, region).logits
+        logits = with_absent_classes(logits, working.labels.classes, working.out_channels)
+        revised = to_probabilities(logits, bool(working.multi_label))
+        return region.written(probabilities, region.nodes[region.rows], revised)
 
 
 def _from_layers(model: PlanetoidModel, task: Task, n_id: Tensor | None) -> Tensor:
@@ -95,12 +98,12 @@ def _from_layers(model: PlanetoidModel, task: Task, n_id: Tensor | None) -> Tens
     return in_chunks(model, probabilities, torch.arange(task.num_nodes, device=task.device))
 
 
-def _method(cls: type[PlanetoidModel], **traits: bool) -> Method:
+def _method(cls: type[PlanetoidModel], **traits: Any) -> Method:
     return Method(cls, partial(build_planetoid, cls), _fit, _predict, **traits, trains_away=True)
 
 
 PROVIDES = {
-    "planetoid-t": _method(PlanetoidT, needs_features=True, new_nodes=True),
+    "planetoid-t": _method(PlanetoidT, needs_features=True, new_nodes=True, embed=embed_grown),
     "planetoid-i": _method(PlanetoidI, needs_features=True, inductive=True),
-    "planetoid-g": _method(PlanetoidG, new_nodes=True),
+    "planetoid-g": _method(PlanetoidG, new_nodes=True, embed=embed_grown),
 }

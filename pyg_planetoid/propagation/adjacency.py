@@ -5,7 +5,6 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from pyg_planetoid.data.features import entries_of
 from pyg_planetoid.propagation.collective import adjacency_of
 from pyg_planetoid.sampler.graph import Graph
 
@@ -41,12 +40,3 @@ class Adjacency:
         """Their weighted mean, which is 0 for a node with no neighbour."""
         degree = self.degree if rows is None else self.degree[rows]
         return self.sum(x, rows).div_(degree[:, None].clamp(min=1e-30))
-
-    def neighbours(self, rows: Tensor) -> Tensor:
-        """The neighbours of ``rows``, with repeats."""
-        return self.graph.col[entries_of(self.graph.rowptr.long(), rows)[1]].long()
-
-    def grown(self, rows: Tensor) -> Tensor:
-        """``rows`` and their neighbours, in ascending order."""
-        found = torch.zeros(len(self), dtype=torch.bool, device=rows.device)
-        return found.index_fill_(0, torch.cat([rows, self.neighbours(rows)]), True).nonzero()[:, 0]

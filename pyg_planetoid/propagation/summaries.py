@@ -63,6 +63,8 @@ class Summaries:
         self._shared = [
             torch.cat([back.mean(x), back.degree.log1p()[:, None]], dim=1) for _, back in links
         ]
+        is_narrow = 0 < x.size(1) <= _FEW_COLUMNS
+        self._spread = (torch.cat([-x, x], dim=1), x * x) if is_narrow else None
 
     def features(self, rows: Tensor) -> Tensor:
         """The columns that depend on no label: own features, then each link's mean of them."""
@@ -70,9 +72,10 @@ class Summaries:
         means, others = [there.mean(x, rows) for there, _ in self.links], []
         for (there, _), mean, shared in zip(self.links, means, self._shared, strict=True):
             others += [there.mean(shared, rows), there.degree[rows, None].log1p()]
-            if 0 < x.size(1) <= _FEW_COLUMNS:
-                others += _extremes(there.graph, x, rows)
-                others.append((there.mean(x * x, rows) - mean * mean).clamp_(min=0).sqrt_())
+            if self._spread is not None:
+                signed, squares = self._spread
+                others += _extremes(there.graph, signed, rows)
+                others.append((there.mean(squares, rows) - mean * mean).clamp_(min=0).sqrt_())
         return torch.cat([x[rows], *means, *others], dim=1)
 
     def label_counter(self, labels: Labels, prior: Tensor) -> "LabelCounter":
@@ -105,14 +108,14 @@ class LabelCounter:
         return torch.cat(columns, dim=1)
 
 
-def _extremes(graph: Graph, x: Tensor, rows: Tensor) -> list[Tensor]:
-    """The neighbours' minimum and maximum; 0 for a node with none."""
+def _extremes(graph: Graph, signed: Tensor, rows: Tensor) -> list[Tensor]:
+    """From ``[-x, x]``, the neighbours' minimum and maximum of ``x``; 0 for a node with none."""
     offsets, entries = entries_of(graph.rowptr.long(), rows)
-    both = torch.cat([-x, x], dim=1)
     found = torch.nn.functional.embedding_bag(
-        graph.col[entries].long(), both, offsets, mode="max", include_last_offset=True
+        graph.col[entries].long(), signed, offsets, mode="max", include_last_offset=True
     )
-    return [-found[:, : x.size(1)], found[:, x.size(1) :]]
+    negated, highest = found.chunk(2, dim=1)
+    return [-negated, highest]
 
 
 def _merged(graph: Graph) -> Graph:
@@ -123,5 +126,5 @@ def _merged(graph: Graph) -> Graph:
         return graph
     before = torch.nn.functional.pad(is_first.cumsum(dim=0), (1, 0))
     weight = torch.ones_like(is_first).float() if graph.weight is None else graph.weight
-    summed = weight.new_zeros(int(before[-1])).index_add_(0, before[1:] - 1, weight)
+    summed = torch.segment_reduce(weight, "sum", lengths=(before[1:] - 1).bincount())
     return Graph(before[graph.rowptr].to(graph.rowptr.dtype), graph.col[is_first], summed)

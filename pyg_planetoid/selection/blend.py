@@ -22,6 +22,7 @@ OFFSET_DEVIATION = 0.2  # of what is added to one class beyond those
 AGREEMENT, FEW = 1.8, 40
 _MAX_CELLS = 300_000  # held-out labels times classes; more would change no weight
 _TEMPER_CELLS = 10_000
+_SILENT = 1e-4  # logits that vary less than this between nodes say nothing
 
 
 class Blend(FittedModule):
@@ -53,8 +54,10 @@ class Blend(FittedModule):
             stacked = stacked - stacked.mean(dim=2, keepdim=True)
         mean = stacked[count:].mean(dim=0)
         size = (stacked[count:] - mean).square().mean(dim=(0, 1, 2)).sqrt()
-        speaks = size > 1e-4
-        unit = speaks / size.clamp(min=1e-4)
+        if count:  # the unlabelled nodes may all be alike, such as those without links
+            size = size.where(size > _SILENT, stacked.var(dim=0).mean(dim=(0, 1)).sqrt())
+        speaks = size > _SILENT
+        unit = speaks / size.clamp(min=_SILENT)
         prior = stacked.new_tensor(usual) * speaks
         base = to_logits(folds.targets.mean(dim=0), folds.multi_label, 0.5 / len(folds.train))
         base = base if folds.multi_label else base - base.mean()

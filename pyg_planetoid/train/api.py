@@ -179,6 +179,7 @@ def embed(model: Any, data: Data | HeteroData, *, node_type: str | None = None) 
     """Returns the model's vector for each node of ``data``, in its order.
 
     Nodes are matched as in :func:`predict`, where ``model.embed()`` keeps the order of the fit.
+    ``auto``, ``PlanetoidT`` and ``PlanetoidG`` give a new node the mean of its neighbours' vectors.
 
     Args:
         model: A fitted Planetoid model or embedding.
@@ -197,12 +198,15 @@ def embed(model: Any, data: Data | HeteroData, *, node_type: str | None = None) 
     method = method_named(name_of(model))
     if not hasattr(model, "embed"):
         raise TypeError(f"{type(model).__name__} has no vectors; fit a DeepWalk or a PlanetoidT")
-    with seen_by(model, data) as task, _evaluating(model):
+    with seen_by(model, data, new_nodes=method.embed is not None) as task, _evaluating(model):
         types = {nodes.name: nodes for nodes in task.node_types}
         if node_type not in types and (node_type is not None or _has_no_target(method, task)):
             raise ValueError(f"'node_type' must be one of {list(types)}, got {node_type!r}")
         nodes = task.node_types[0] if node_type is None else types[node_type]
-        z = model.embed(task.raw_x) if method.inductive else model.embed(n_id=task.n_id)
+        if method.embed is not None and task.alignment is not None and task.alignment.has_new:
+            z = method.embed(model, task)
+        else:
+            z = model.embed(task.raw_x) if method.inductive else model.embed(n_id=task.n_id)
         return z[nodes.start : nodes.stop].clone()
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from collections.abc import Container
 from importlib import import_module
 from typing import Any
 
@@ -23,12 +24,27 @@ def blueprint_of(model: Module) -> dict[str, Any]:
     if type(model) is not method_named(method).model:
         raise TypeError(f"'model' is of your own class {type(model).__name__}; save its state_dict")
     arguments, modules = _arguments(model)
-    parts = {
+    parts = parts_of(model, modules)
+    return {"method": method, "arguments": arguments, "modules": modules, "parts": parts}
+
+
+def parts_of(model: Module, foreign: Container[str] = ()) -> dict[str, Any]:
+    """By their paths, the submodules that a fit has added, outside the ``foreign`` ones."""
+    return {
         path: {"kind": kind, "arguments": _arguments(part)[0]}
         for path, part in model.named_modules(remove_duplicate=False)
-        if path and path.partition(".")[0] not in modules and (kind := _kind_of(part))
+        if path and path.partition(".")[0] not in foreign and (kind := _kind_of(part))
     }
-    return {"method": method, "arguments": arguments, "modules": modules, "parts": parts}
+
+
+def add_parts(model: Module, parts: dict[str, Any], *, hollow: bool = False) -> None:
+    """Builds those again, untrained. ``hollow`` ones have tables of one row."""
+    with torch.random.fork_rng(devices=[]):
+        for path, part in parts.items():
+            owner, _, name = path.rpartition(".")
+            kind, arguments = part["kind"], part["arguments"]
+            built = _construct(kind, arguments) if hollow else _class_of(kind)(**arguments)
+            setattr(model.get_submodule(owner), name, built)
 
 
 def rebuild(
@@ -41,9 +57,7 @@ def rebuild(
     """The model of a blueprint with the state ``tensors``, which it takes over without a copy."""
     with torch.random.fork_rng(devices=[]):
         model = _construct(blueprint["method"], blueprint["arguments"] | modules)
-        for path, part in blueprint.get("parts", {}).items():
-            owner, _, name = path.rpartition(".")
-            setattr(model.get_submodule(owner), name, _construct(part["kind"], part["arguments"]))
+    add_parts(model, blueprint.get("parts", {}), hollow=True)
 
     def own(state: dict[str, Tensor]) -> dict[str, Tensor]:
         return {key: value for key, value in state.items() if key.split(".")[0] not in modules}

@@ -50,6 +50,7 @@ class Method:
         inductive: Whether it labels new nodes from their features alone.
         new_nodes: Whether a model with a row for each node also labels nodes that have none; see
             ``task.alignment``.
+        embed: ``(model, task)`` to the vectors of all nodes, where some of them are new.
         multi_label: Whether it takes ``y`` of shape ``[N, C]``.
         trains_away: Whether its default recipe can train layers away from the data's device.
     """
@@ -61,6 +62,7 @@ class Method:
     needs_features: bool = False
     inductive: bool = False
     new_nodes: bool = False
+    embed: Callable[..., Any] | None = None
     multi_label: bool = True
     trains_away: bool = False
 

@@ -1,12 +1,13 @@
+from copy import deepcopy
 from functools import cache
 
 import pytest
 import torch
 from torch_geometric.data import Data
 
-from pyg_planetoid import build_model, fit, load, predict, save
+from pyg_planetoid import build_model, embed, fit, load, predict, save
 from pyg_planetoid.data import region
-from tests.graphs import planted
+from tests.graphs import assert_same_state, planted
 
 OLD, NAMES = 720, ["auto", "planetoid-t", "planetoid-g"]
 pytestmark = [pytest.mark.parametrize("name", NAMES), pytest.mark.xdist_group("new nodes")]
@@ -89,3 +90,30 @@ def test_a_label_of_an_unknown_class_is_refused(name):
     data.train_mask[-1], data.y[-1] = True, 3
     with pytest.raises(ValueError, match="fitted without"):
         predict(fitted(name), data)
+
+
+def test_a_new_label_is_the_answer_for_its_own_node(name):
+    data, nodes = grown(), [OLD - 1, OLD]
+    data.train_mask[nodes], data.y[nodes] = True, (data.y[nodes] + 1) % 3
+    assert predict(fitted(name), data)[nodes].equal(torch.eye(3)[data.y[nodes]])
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float16])
+def test_a_model_of_another_precision_labels_new_nodes(name, dtype):
+    model = deepcopy(fitted(name)).to(dtype)
+    out = predict(model, grown())
+    assert out.dtype == next(model.parameters()).dtype == dtype
+    assert (out - predict(fitted(name), grown())).abs().mean() < 0.005
+
+
+def test_a_new_node_is_embedded_among_its_neighbours(name):
+    data, table = grown().subgraph(torch.arange(OLD + 1)), fitted(name).embed().detach()
+    total = table[data.edge_index[1, data.edge_index[0] == OLD]].sum(dim=0, keepdim=True)
+    torch.testing.assert_close(embed(fitted(name), data), torch.cat([table, total / total.norm()]))
+
+
+def test_a_state_dict_fills_a_fresh_model(name):
+    model = build_model(name, old())
+    model.load_state_dict(fitted(name).state_dict())
+    assert_same_state(model.state_dict(), fitted(name).state_dict())
+    assert predict(model, old()).equal(predict(fitted(name), old()))
