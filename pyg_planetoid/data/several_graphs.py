@@ -1,12 +1,12 @@
 """A data set of graphs as one graph."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch_geometric.data import Batch, Data, Dataset, HeteroData
 
-Graphs = Data | HeteroData | Dataset | Sequence[Data]
+Graphs: TypeAlias = Data | HeteroData | Dataset | Sequence[Data]
 
 _MASKS = "train_mask", "val_mask"
 _TENSORS = "x", "edge_index", "edge_weight", "edge_attr", "edge_type", "y", *_MASKS
@@ -19,7 +19,7 @@ def as_one_graph(data: Graphs) -> Any:
     """
     if not isinstance(data, list | tuple | torch.utils.data.Dataset):
         return data
-    graphs = list(data)  # type: ignore[arg-type]
+    graphs: list[Any] = list(data)  # type: ignore[arg-type]
     if len(graphs) == 1 and (isinstance(graphs[0], HeteroData) or _has_masks(graphs[0])):
         return graphs[0]
     if not graphs or not all(isinstance(graph, Data) for graph in graphs):

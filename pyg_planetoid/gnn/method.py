@@ -104,8 +104,8 @@ def _fit(data: Data | HeteroData, model: Module, task: Task, run: Run, **given: 
 
 def _start(model: Module, caller: Caller, run: Run, reset: bool) -> None:
     """Sizes lazy layers, and gives all ranks the same first weights."""
-    kept = model.parameters() if reset else model.state_dict(keep_vars=True).values()
-    kept = [t for t in kept if isinstance(t, Tensor) and not is_lazy(t) and not t.requires_grad]
+    held = model.parameters() if reset else model.state_dict(keep_vars=True).values()
+    kept = [t for t in held if isinstance(t, Tensor) and not is_lazy(t) and not t.requires_grad]
     values = [tensor.clone() for tensor in kept]
     caller.measure()
     run.seed_torch()
@@ -137,7 +137,7 @@ def _train(
 
     with forked_generators(run.device):
         teacher = teacher_for(task, run, options.teacher) if options.teacher_weight else None
-    weights = {"teacher_weight": options.teacher_weight, "context_weight": 0.0}
+    weights: dict[str, Any] = {"teacher_weight": options.teacher_weight, "context_weight": 0.0}
     criterion = PlanetoidLoss(task, steps, teacher=teacher, seed=run.seed, **weights).to(run.device)
     seeds = Seeds(task, teacher, size) if sampled else None
 

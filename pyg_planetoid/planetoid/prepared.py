@@ -27,7 +27,8 @@ def prepared(model: PlanetoidModel, task: Task, run: Run) -> Iterator[Any]:
     sparse, model.sparse = model.sparse, True
     model.move_layers(run.device)
     try:
-        inputs = x = features_for(model, task)
+        x = features_for(model, task)
+        inputs: Any = x
         if x is not None and getattr(model, "encoder", None) is None:
             inputs = learn_features(model.scaler, x, task.train, task.edges)
         # A lazy model takes its sizes from one row, and then starts like one that was given them.
