@@ -24,7 +24,7 @@ from benchmarks.harness import report
 from benchmarks.mentions import mention_graph
 from benchmarks.suite import outcome, with_split
 from pyg_planetoid.auto.candidates import USUAL
-from pyg_planetoid.planetoid.default import context, recipe, self_training
+from pyg_planetoid.planetoid.default import agreement, recipe, self_training
 from pyg_planetoid.propagation import graph_blend
 
 #: Options of ``fit``; under "patch", a module's constant or function and what stands in for it.
@@ -37,7 +37,8 @@ PARTS: dict[str, dict[str, Any]] = {
     "no final smoothing": {"smooth": False},
     "no class shares": {"calibrate": False},
     "edges always trusted": {"use_graph": True},
-    "features always trusted": {"patch": (context.ContextStage, "relatedness", lambda *_: 1.0)},
+    "features always trusted": {"patch": (agreement, "_SURE", 1e-9)},
+    "smoothing always expected to help": {"patch": (agreement, "_POSSIBLE", 1e9)},
     "one depth for all graphs": {
         "patch": (graph_blend, "depths", lambda _, depths=graph_blend.depths: depths(10.0))
     },
@@ -51,6 +52,7 @@ def _graph(name: str, split: int) -> Data:
     generated: dict[str, Callable[[], Data]] = {
         "mentions": partial(mention_graph, 30_000),
         "useless features": partial(blocks, 0, 0, homophily=0.65),
+        "random edges": partial(blocks, 0, 0.5, homophily=0.25, per_class=5),
     }
     if name in generated:
         return generated[name]()
@@ -81,7 +83,7 @@ def candidates(seeds: int) -> list[dict[str, Any]]:
 
 
 def recipe_parts(seeds: int) -> list[dict[str, Any]]:
-    names = ("Cora", "CiteSeer", "dblp", "flickr", "mentions", "useless features")
+    names = ("Cora", "CiteSeer", "dblp", "flickr", "mentions", "useless features", "random edges")
     return [
         {"recipe": title}
         | {name: _score("planetoid-t", (name, 2), seeds, options) for name in names}

@@ -1,7 +1,5 @@
 """What a command tells its user: text or JSON, notes, and errors without a traceback."""
 
-import atexit
-import gc
 import json
 import logging
 import os
@@ -9,10 +7,11 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from typing import Any
 
 import click
+
+from pyg_planetoid.cli.imports import import_quickly
 
 
 class Console:
@@ -48,7 +47,7 @@ def run(module: str, function: str, arguments: dict[str, Any]) -> None:
     """Calls a command's function with a console, and prints what it returns if JSON is wanted."""
     console = Console(arguments.pop("as_json"))
     try:
-        command = getattr(_import(f"pyg_planetoid.cli.{module}"), function)
+        command = getattr(import_quickly(f"pyg_planetoid.cli.{module}"), function)
         with warnings.catch_warnings(), _telling_how_files_are_read(console):
             warnings.simplefilter("default", UserWarning)
             warnings.filterwarnings("ignore", "Sparse (CSR|invariant)")
@@ -89,17 +88,6 @@ def _telling_how_files_are_read(console: Console) -> Iterator[None]:
         logger.removeHandler(handler)
         logger.setLevel(level)
         logger.propagate = propagate
-
-
-def _import(module: str) -> Any:
-    """Keeps the collector off the many objects that importing torch makes, none of them garbage."""
-    gc.disable()
-    try:
-        return import_module(module)
-    finally:
-        gc.freeze()
-        gc.enable()
-        atexit.register(gc.unfreeze)  # Or Triton reports its objects as leaked.
 
 
 def _echo(text: str, err: bool = False) -> None:

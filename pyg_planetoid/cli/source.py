@@ -11,7 +11,6 @@ from typing import Any
 
 import torch
 from torch_geometric.data import Data, HeteroData
-from torch_geometric.datasets import Planetoid
 
 from pyg_planetoid.cli.console import Console
 from pyg_planetoid.io.edges.archive import name_classes
@@ -93,6 +92,8 @@ def tensors_on(data: Any, device: torch.device) -> Any:
 
 
 def _benchmark(name: str, root: Path) -> Data:
+    from torch_geometric.datasets import Planetoid
+
     if not any((root / name / "raw").glob("ind.*")):
         try:  # PyG's download has no time limit.
             urllib.request.urlopen(f"{Planetoid.url}/ind.{name.lower()}.y", timeout=5).close()

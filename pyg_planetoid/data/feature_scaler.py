@@ -77,8 +77,12 @@ class Features:
 
 
 def drop(x: Tensor, rate: float) -> Tensor:
-    """Dropout. On the CPU this is several times quicker than torch's own."""
-    return x * torch.rand_like(x).ge_(rate).div_(max(1 - rate, 1e-9)) if rate else x
+    """Dropout, at the nearest rate in 256ths. A random byte costs a fraction of a random float."""
+    if not (dropped := round(256 * rate)):
+        return x
+    words = x.new_empty(-(-x.numel() // 8), dtype=torch.long).random_(-(2**63), None)
+    kept = words.view(torch.uint8)[: x.numel()].view(x.shape).gt_(dropped - 1)
+    return x * kept.to(x.dtype).mul_(256 / max(256 - dropped, 1))
 
 
 class FeatureScaler(FittedModule):

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pyg_planetoid.data.features import entries_of
 from pyg_planetoid.kernels import kernel, kernel_device
 
 _LEVELS = 2**24  # the kernels' resolution of a dropout rate
@@ -86,12 +85,9 @@ class SparseRows:
 
     def without_unused_columns(self) -> tuple[Tensor, "SparseRows"]:
         """The columns that these rows use, and the rows with those columns alone."""
-        rowptr, col, value = self.csr
-        if self.rows is not None:
-            rowptr, entries = entries_of(rowptr, self.rows)
-            col, value = self.col[entries], self.value[entries]
-        used, col = col.unique(return_inverse=True)
-        return used, SparseRows(rowptr, col.int(), value, len(used))
+        rows = torch.arange(len(self), device=self.col.device) if self.rows is None else self.rows
+        used, *csr = kernel("rows", rows.device).compact(self.csr, rows, self.num_cols)
+        return used, SparseRows(csr[0], csr[1], csr[2], len(used))
 
     def normalized(self, scale: Tensor, length: Tensor) -> "SparseRows":
         """Each column times its ``scale``, and then each row brought to the L2 norm ``length``."""

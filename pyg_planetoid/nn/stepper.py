@@ -7,13 +7,17 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 from torch.nn import Module
+from torch.optim.adam import adam
 
 from pyg_planetoid.nn.layers import InputLinear
 from pyg_planetoid.nn.row_optimizer import RowAdagrad
+from pyg_planetoid.runtime.checkpoint import copy_into
 from pyg_planetoid.runtime.run import Run
 
-_BETAS, _MOMENTS = (0.75, 0.99), ("exp_avg", "exp_avg_sq")
-_WARM_UP = 2  # eager steps before capture, which compile kernels and create Adam's state
+_ADAM: dict[str, Any] = {"beta1": 0.75, "beta2": 0.99, "eps": 1e-8, "fused": True}
+_ADAM |= {"amsgrad": False, "maximize": False}
+_WARM_UP = 2  # eager steps before capture, which compile kernels
+_MOST_WHOLE = 2**27  # weights of a layer whose gradient a GPU computes whole
 
 
 class Trainee(NamedTuple):
@@ -40,21 +44,20 @@ class Stepper:
         self._parts, self._loss, self._ranks, self._device = parts, loss, run.ranks, run.device
         self.parameters: list[Tensor] = []
         self._by_rows: list[RowAdagrad] = []
-        groups: list[dict[str, Any]] = []
+        self._adams: list[_Adam] = []
+        self._whole: list[InputLinear] = []
         for module, lr, decay in parts:
             own = [p for p in module.parameters() if p.requires_grad]
-            wide = [
-                m.weight for m in module.modules() if isinstance(m, InputLinear) and m.sparse_grad
-            ]
+            wide = [m for m in module.modules() if isinstance(m, InputLinear) and m.sparse_grad]
             # A rank sees only its share of a row's batches, and the mean of all has less noise.
-            self._by_rows += [RowAdagrad(w, lr * run.ranks.size**0.5, decay) for w in wide]
-            dense = [p for p in own if p not in set(wide)]
-            groups.append({"params": dense, "lr": lr, "weight_decay": decay})
+            self._by_rows += [RowAdagrad(m.weight, lr * run.ranks.size**0.5, decay) for m in wide]
+            self._whole += [m for m in wide if _takes_whole_gradient(m.weight)]
+            dense = [p for p in own if p not in {m.weight for m in wide}]
+            self._adams.append(_Adam(dense, lr, decay))
             self.parameters += own
-        self._dense = [p for group in groups for p in group["params"]]
-        self._replays = replays and run.device.type == "cuda" and not self._by_rows
-        self._adam = torch.optim.Adam(groups, betas=_BETAS, fused=True, capturable=self._replays)
-        self._optimizers: list[Any] = [self._adam, *self._by_rows]
+        is_fixed = len(self._whole) == len(self._by_rows)
+        self._replays = replays and run.device.type == "cuda" and is_fixed
+        self._optimizers: list[Any] = [*self._adams, *self._by_rows]
         self._taken = 0
         self._graph: torch.cuda.CUDAGraph | None = None
 
@@ -71,24 +74,28 @@ class Stepper:
 
     def merge(self) -> None:
         """Gives all ranks the mean of their weights, and of their optimisers' state."""
-        moments = [state[key] for state in self._adam.state.values() for key in _MOMENTS]
-        self._ranks.average([*self._dense, *moments])
+        self._ranks.average([t for a in self._adams for t in (*a.weights, *a.means, *a.squares)])
         for optimizer in self._by_rows:
             optimizer.merge(self._ranks)
         for part in self._parts:
             self._ranks.share_buffers(part.module)
 
     def state_dict(self) -> list[Any]:
-        return [optimizer.state_dict() for optimizer in self._optimizers]
+        return [tensor for optimizer in self._optimizers for tensor in optimizer.state]
 
     def load_state_dict(self, states: list[Any]) -> None:
-        for optimizer, state in zip(self._optimizers, states, strict=True):
-            optimizer.load_state_dict(state)
+        copy_into(self.state_dict(), states)
 
     def _step(self, nodes: Tensor, *others: Tensor) -> Tensor:
         for parameter in self.parameters:
             parameter.grad = None
-        loss = self._loss(nodes, *(part.to(self._device) for part in others))
+        for layer in self._whole:
+            layer.sparse = False
+        try:
+            loss = self._loss(nodes, *(part.to(self._device) for part in others))
+        finally:
+            for layer in self._whole:
+                layer.sparse = True
         loss.backward()
         for optimizer in self._optimizers:
             optimizer.step()
@@ -105,6 +112,29 @@ class Stepper:
             finally:
                 graph.capture_end()
         return graph
+
+
+class _Adam:
+    """torch's function, without its class: that imports the compiler, which takes a second."""
+
+    def __init__(self, weights: list[Any], lr: float, decay: float) -> None:
+        self.weights, self._lr, self._decay = weights, lr, decay
+        self.means, self.squares = ([torch.zeros_like(w) for w in weights] for _ in range(2))
+        self._steps = [w.new_zeros((), dtype=torch.float32) for w in weights]
+        self.state = [*self.means, *self.squares, *self._steps]
+
+    @torch.no_grad()
+    def step(self) -> None:
+        rows = zip(self.weights, self.means, self.squares, self._steps, strict=True)
+        if used := [(w, w.grad.to_dense(), *state) for w, *state in rows if w.grad is not None]:
+            weights, grads, means, squares, steps = map(list, zip(*used, strict=True))
+            options = _ADAM | {"lr": self._lr, "weight_decay": self._decay}
+            adam(weights, grads, means, squares, [], steps, **options)
+
+
+def _takes_whole_gradient(weight: Tensor) -> bool:
+    """A GPU passes over all rows sooner than it tells the host which of them are in use."""
+    return weight.is_cuda and weight.numel() <= _MOST_WHOLE
 
 
 @cache

@@ -45,10 +45,15 @@ class Spreader:
         smoother: The graph.
         folds: The labels.
         informed: ``[N]``, 0 for a node whose own prediction rests on nothing.
+        alike: From 0 to 1, how far to expect the usual weights, and not the logits as they are.
     """
 
-    def __init__(self, smoother: GraphSmoother, folds: Folds, informed: Tensor) -> None:
+    def __init__(
+        self, smoother: GraphSmoother, folds: Folds, informed: Tensor, alike: float = 1.0
+    ) -> None:
         self.smoother, self.folds, self.informed = smoother, folds, informed
+        self.usual = [alike * weight for weight in USUAL.values()]
+        self.usual[0] += 1 - alike
         graph = smoother.adjacency.graph
         self.mean_degree = graph.num_edges / graph.num_nodes
         *self._depths, deepest = depths(self.mean_degree)
@@ -126,7 +131,7 @@ class GraphBlend(FittedModule):
         self.compatibility = seen / (of_class.sum(dim=0)[..., None] + 1)
         candidates = self._candidates(logits, around, votes[1:])
         rows = folds.rows
-        self.blend.fit([part[rows] for part in candidates], list(USUAL.values()), folds)
+        self.blend.fit([part[rows] for part in candidates], spreader.usual, folds)
         if final:
             root = spreader.smoother.root
             units = 1, root, root, root, 1

@@ -111,8 +111,8 @@ class RandomWalker:
 
     @cached_property
     def _few_walks(self) -> Any:
-        is_cpu = self.device.type == "cpu"
-        return kernel("walk", self.device).few_walks(self.tables) if is_cpu else None
+        few_walks = getattr(kernel("walk", self.graph.device), "few_walks", None)
+        return few_walks(self.tables) if few_walks and self.device.type == "cpu" else None
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_few_walks"}

@@ -87,6 +87,7 @@ def test_a_typed_graph_grows_in_either_type_and_loses_a_relation(name):
     out = predict(model, typed(91, 7))
     torch.testing.assert_close(out, torch.cat([before, torch.full((1, 3), 1 / 3)]))
     for data in (typed(), later := typed(follows=False)):
-        data["user"].node_names, data["shop"].node_names = list(range(90)), list(range(6))
+        for kind, store in data.node_items():
+            store.node_names = [f"{kind} {n}" for n in range(store.num_nodes)]
         model = model if data is later else fitted(name, data, **options)
     assert (predict(model, later).argmax(dim=1) == flat.y).float().mean() > 0.9

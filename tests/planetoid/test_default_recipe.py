@@ -9,7 +9,7 @@ from torch_geometric.transforms import SIGN
 
 from pyg_planetoid import PlanetoidI, PlanetoidT, build_model, fit, predict
 from pyg_planetoid.selection.metrics import calibration_error, score
-from tests.graphs import accuracy, planted, widened
+from tests.graphs import accuracy, assert_same_state, planted, widened
 
 NAMES = ["planetoid-t", "planetoid-i", "planetoid-g"]
 
@@ -91,12 +91,12 @@ def test_unscaled_numbers_with_a_crooked_boundary(device):
 @pytest.mark.parametrize("name", NAMES)
 def test_layout_of_x_and_direction_of_edges_change_no_bit(device, name):
     data = planted().to(device)
-    expected, _ = trained(name, data, steps=20)
+    fit(expected := build_model(name, data), data, seed=0, steps=20)
     source, target = data.edge_index
     data.x, data.edge_index = data.x.double().to_sparse(), data.edge_index[:, source > target]
     model = build_model(name, data)
     fit(model, data, seed=0, steps=20)
-    assert torch.equal(predict(model, data), expected)
+    assert_same_state(model.state_dict(), expected.state_dict())
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -137,7 +137,7 @@ def test_very_many_features_train_by_rows(device):
 def test_very_many_continuous_features(device):
     data = planted(60, signal=1)
     data.x = torch.randn(3, 33_000)[data.y] + torch.randn(60, 33_000)
-    assert accuracy(trained("planetoid-i", data.to(device), steps=10)[0], data) > 0.9
+    assert accuracy(trained("planetoid-i", data.to(device), steps=10, batch_size=32)[0], data) > 0.9
 
 
 def test_a_value_past_float32_is_refused():

@@ -1,6 +1,5 @@
 """What large graphs need, on small ones with the thresholds lowered."""
 
-import sys
 from contextlib import nullcontext
 
 import numpy as np
@@ -69,8 +68,6 @@ def away(request, monkeypatch):
     """A device other than the CPU, and the context in which it exists."""
     if request.param == "cuda":
         return torch.device("cuda"), nullcontext()
-    adam = sys.modules["torch.optim.adam"]
-    monkeypatch.setattr(adam, "_device_dtype_check_for_fused", lambda *_: None)
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
     return DEVICE, SecondDevice()
 

@@ -1,4 +1,4 @@
-"""Compresses a dense matrix to CSR, and normalises the rows of one."""
+"""Makes CSR matrices from dense ones and from rows of others, and normalises their rows."""
 
 from typing import Any
 
@@ -8,9 +8,10 @@ from numba import uint32, uint64
 from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
+from pyg_planetoid.kernels.cpu.memory import prefetch
 from pyg_planetoid.kernels.cpu.threads import jit, parallel_for
 
-_BITS = 32
+_BITS, _AHEAD = 32, 8
 
 
 def compress(dense: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -25,11 +26,45 @@ def compress(dense: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return torch.from_numpy(rowptr), torch.from_numpy(col), torch.from_numpy(value)
 
 
+def compact(csr: tuple[Tensor, ...], rows: Tensor, num_cols: int) -> tuple[Tensor, ...]:
+    """The columns that ``rows`` use, and those rows as a CSR matrix of these columns alone."""
+    first, last = (csr[0].take(ends) for ends in (rows, rows + 1))
+    offsets = torch.nn.functional.pad((last - first).cumsum(dim=0), (1, 0))
+    col, value = (part.new_empty(int(offsets[-1])) for part in csr[1:])
+    is_used = np.zeros(num_cols, np.bool_)
+    parallel_for(_gather, len(rows), first, offsets, *csr[1:], col, value, is_used, grain=512)
+    used, place = torch.from_numpy(np.flatnonzero(is_used)), col.new_empty(num_cols)
+    place[used] = torch.arange(len(used), dtype=col.dtype)
+    return used, offsets, place[col], value
+
+
 def normalize(csr: tuple[Tensor, ...], scale: Tensor, length: Tensor) -> Tensor:
     """The values with each column times its ``scale``, and then each row brought to ``length``."""
     out = torch.empty_like(csr[2])
     parallel_for(_normalize, len(csr[0]) - 1, *csr, scale, float(length), out, grain=300)
     return out
+
+
+@jit
+def _gather(
+    begin: int,
+    end: int,
+    first: Any,
+    offsets: Any,
+    col: Any,
+    value: Any,
+    out_col: Any,
+    out_value: Any,
+    is_used: Any,
+) -> None:
+    for row in range(begin, end):
+        ahead = first[min(row + _AHEAD, end - 1)]
+        prefetch(col, ahead)
+        prefetch(value, ahead)
+        for at in range(offsets[row], offsets[row + 1]):
+            entry = uint64(first[row] + at - offsets[row])
+            out_col[uint64(at)], out_value[uint64(at)] = col[entry], value[entry]
+            is_used[uint64(col[entry])] = True  # threads may meet here, and all write the same
 
 
 @jit

@@ -27,7 +27,6 @@ from pyg_planetoid.selection.folds import Folds
 
 STEPS = 100
 SAVED = 0.6  # the share of the usual walks that telling features make needless
-_WALKS, _SURE = 50_000, 5.0  # and the standard errors at which a correlation is beyond doubt
 _NEARBY = Smoothing(0.2, 2)
 _SAMPLE = 8192  # rows from which principal components are found
 ENCODER_RATE = 0.25  # a user's encoder may be deep or pretrained, so it moves slowly
@@ -50,20 +49,6 @@ class ContextStage:
     folds: Folds
     settings: Settings
     run: Run
-
-    def relatedness(self, logits: Tensor) -> float:
-        """From 0 to 1, how surely the features of nearby nodes have to do with each other.
-
-        It is measured on a feature classifier's ``[N, C]`` logits, one and two steps apart. That
-        takes all nodes and no held-out label, so it is sure where few labels would not be.
-        """
-        usable = self.informed.index_fill(0, self.folds.train.index, 0)
-        starts = usable.nonzero().view(-1)
-        walks = self.walker.walk(starts[:: 1 + len(starts) // _WALKS], 2, check=False)
-        centred = (logits[walks] - logits[walks[:, 0]].mean(dim=0)) * usable[walks, None]
-        products = (centred[:, :1] * centred[:, 1:]).sum(dim=2) * (walks[:, 1:] != walks[:, :1])
-        errors = products.sum(dim=0).abs() / products.norm(dim=0).clamp(min=1e-20)
-        return min(float(errors.max()) / _SURE, 1.0) ** 2
 
     def learn_projection(self, model: Any, inputs: Any) -> Tensor:
         """The weight of a linear map of the features."""

@@ -11,6 +11,7 @@ from pyg_planetoid.data.task import Task
 from pyg_planetoid.nn.chunks import in_chunks
 from pyg_planetoid.nn.classifiers import Classifiers
 from pyg_planetoid.nn.layers import Layers
+from pyg_planetoid.planetoid.default.agreement import Agreement
 from pyg_planetoid.planetoid.default.context import ContextStage, fill_table
 from pyg_planetoid.planetoid.default.self_training import self_train
 from pyg_planetoid.planetoid.default.settings import Settings
@@ -85,20 +86,22 @@ class Recipe:
         model, settings, folds, run = self._model, self._settings, self.folds, self._run
         uses_graph, maps = settings.use_graph is not False, []
         context = ContextStage(self._walker, self._informed, folds, settings, run)
-        classifiers, related = {}, 1.0
+        classifiers, related, alike = {}, 1.0, 1.0
         if self.components is not None:
             classifiers["features"] = self._learn_labels(
                 "features", self._inputs, model.feature_branch
             )
+            graph = self._walker, self._smoother.adjacency, self._informed
+            related, alike = Agreement.of(self._logits["features"], *graph, folds)
         if isinstance(model, TransductiveModel):
             if uses_graph and classifiers and settings.context_weight:
-                related = context.relatedness(self._logits["features"][:, 0])
                 maps.append(
                     self._linear_map(context.learn_projection(model, self._inputs), related)
                 )
             embedding, vectors = model.table.detach(), maps[0][0] if maps else None
             fill_table(embedding, vectors, related, self._walker, self._smoother, run)
         else:
+            related = 1.0  # it has no table to fall back on
             embedding = context.learn_embedder(model, self._inputs, VECTOR_SIZE)
         if uses_graph and self.components is not None and self.components.axes.numel():
             maps.append(self._linear_map(self.components.projection()))
@@ -106,7 +109,7 @@ class Recipe:
             classifiers["embedding"] = self._learn_labels(
                 "embedding", embedding, model.embedding_branch
             )
-        spreader = Spreader(self._smoother, folds, self._informed) if uses_graph else None
+        spreader = Spreader(self._smoother, folds, self._informed, alike) if uses_graph else None
         if spreader is not None:
             inputs = [embedding, *[self._inputs] * ("features" in classifiers)]
             classifiers["self-training"] = self._self_train(
