@@ -1,6 +1,8 @@
 """The classifiers that ``auto`` trains on the table of neighbourhoods."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -9,7 +11,10 @@ from torch.nn import Module
 from pyg_planetoid.auto.networks import LabelGNN, Perceptron
 from pyg_planetoid.auto.trees import Trees
 from pyg_planetoid.data.labels import Labels
+from pyg_planetoid.data.numbers import check_seed
 from pyg_planetoid.propagation.summaries import Summaries
+from pyg_planetoid.runtime.ranks import forked_generators, seed_generators
+from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.selection.folds import Folds
 
 #: The candidates, and their usual weights.
@@ -70,42 +75,63 @@ class Evidence:
         ]
 
 
-def fit_copies(
-    summaries: Summaries, folds: Folds, names: list[str], has_words: bool
-) -> Iterator[tuple[dict[str, Module], list[Tensor]]]:
-    """For each copy, the candidates of ``names`` that suit, and their logits of ``folds.rows``."""
+def fit_candidates(
+    summaries: Summaries, folds: Folds, names: list[str], has_words: bool, run: Run
+) -> tuple[dict[str, Module], dict[str, Tensor]]:
+    """The first copy of each of ``names`` that suits, and all copies' logits of ``folds.rows``.
+
+    Ranks take the copies of the candidates in turn. Each has a seed of its own.
+    """
     count, prior = len(folds.train), folds.targets.mean(dim=0)
     taught = torch.randperm(count, device=prior.device)[:_MOST_ROWS].sort().values
     known, judged = summaries.features(folds.train.index[taught]), summaries.features(folds.rows)
     x, links, classes, multi_label = summaries.x, summaries.links, len(prior), folds.multi_label
-    edges = links[0].there.graph.num_edges
-    # Depth pays where there are many labels and few neighbours, and costs most elsewhere.
-    is_deep = count >= _GNN_LABELS and not has_words and edges <= _GNN_DEGREE * len(x)
 
-    for copy in range(folds.copies):
+    @lru_cache(maxsize=1)
+    def lesson(copy: int) -> tuple[Evidence, Tensor, Labels, Tensor]:
         seen = folds.seen_by(copy)
         evidence = Evidence(summaries, Labels(seen.index, seen.one_hot(classes)), prior)
         visible = folds.visible[taught, copy] > 0
         table = evidence.table(folds.train.index[taught[visible]], known[visible])
         labels = Labels(torch.arange(len(table), device=x.device), folds.train.y[taught[visible]])
-        sample, width = evidence.table(folds.rows, judged), table.size(1)
-        trees = 1 if classes == 2 else classes
+        return evidence, table, labels, evidence.table(folds.rows, judged)
 
-        found: dict[str, Module] = {}
-        if "extra trees" in names:
-            found["extra trees"] = Trees(False, multi_label).fit(
-                table, labels, classes, 0.5 if copy else 1
-            )
-        if "boosted trees" in names and not multi_label and trees * width <= _BOOSTED_WORK:
-            found["boosted trees"] = Trees(True, False).fit(table, labels, classes, 1)
-        if "perceptron" in names:
-            found["perceptron"] = Perceptron([width, 64, classes]).fit(
-                table, labels, sample, folds, 1
-            )
-        if "linear" in names and x.size(1):
-            linear = Perceptron([x.size(1) * (1 + len(links)), classes])
-            found["linear"] = linear.fit(table, labels, sample, folds, x.size(1))
-        if "gnn" in names and is_deep and len(x) <= _GNN_NODES:
+    def learn(name: str, copy: int) -> Module:
+        evidence, table, labels, sample = lesson(copy)
+        if name == "gnn":
             gnn = LabelGNN(x.size(1), classes, len(links))
-            found["gnn"] = gnn.fit(x, links, evidence.labels, multi_label)
-        yield found, evidence.logits(list(found.values()), folds.rows, judged)
+            return gnn.fit(x, links, evidence.labels, multi_label)
+        if name == "perceptron":
+            return Perceptron([width, 64, classes]).fit(table, labels, sample, folds, 1)
+        if name == "linear":
+            linear = Perceptron([x.size(1) * (1 + len(links)), classes])
+            return linear.fit(table, labels, sample, folds, x.size(1))
+        trees = Trees(name == "boosted trees", multi_label)
+        return trees.fit(table, labels, classes, 0.5 if copy else 1)
+
+    width, is_sparse = lesson(0)[1].size(1), links[0].there.graph.num_edges <= _GNN_DEGREE * len(x)
+    trees = classes if classes > 2 else 1
+    suits = {
+        "planetoid": False,
+        "boosted trees": not multi_label and trees * width <= _BOOSTED_WORK,
+        "linear": x.size(1) > 0,
+        # Depth pays where there are many labels and few neighbours, and costs most elsewhere.
+        "gnn": count >= _GNN_LABELS and not has_words and is_sparse and len(x) <= _GNN_NODES,
+    }
+    names = [name for name in USUAL if name in names and suits.get(name, True)]
+    jobs = [(name, copy, check_seed(None)) for copy in range(folds.copies) for name in names]
+    # With each copy the turn starts one rank later, since some candidates take longer than others.
+    own = [job for job in jobs if (names.index(job[0]) + job[1]) % run.ranks.size == run.ranks.rank]
+    done = {}
+    for step in run.steps(len(own), "Classifiers"):
+        name, copy, seed = own[step]
+        with forked_generators(x.device):
+            seed_generators(x.device, seed)
+            candidate = learn(name, copy)
+        logits = lesson(copy)[0].logits([candidate], folds.rows, judged)[0]
+        done[name, copy] = None if copy else candidate.cpu(), logits.cpu()
+    done = {job: found for part in run.ranks.gather(done) for job, found in part.items()}
+    return {name: cast(Module, done[name, 0][0]).to(x.device) for name in names}, {
+        name: torch.stack([done[name, copy][1] for copy in range(folds.copies)], 1).to(x.device)
+        for name in names
+    }

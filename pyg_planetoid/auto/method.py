@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pyg_planetoid.auto.candidates import USUAL, Evidence, fit_copies, usual_weights
+from pyg_planetoid.auto.candidates import USUAL, Evidence, fit_candidates, usual_weights
 from pyg_planetoid.auto.model import AutoClassifier
 from pyg_planetoid.auto.neighborhood import Neighborhood
 from pyg_planetoid.data.labels import Labels
@@ -69,14 +69,8 @@ def fit(
     model.neighborhood, summaries = Neighborhood.of(task, inputs, components, folds.rows)
     has_words = components is not None and len(components.columns) > 0
     names = list(candidates) if len(folds.classes) > 1 else []
-    copies = fit_copies(summaries, folds, names, has_words)
-    fitted, judged = zip(
-        *(next(copies) for _ in run.steps(folds.copies, "Classifiers")), strict=True
-    )
-    logits |= {
-        name: torch.stack([parts[at] for parts in judged], dim=1)
-        for at, name in enumerate(fitted[0])
-    }
+    fitted, judged = fit_candidates(summaries, folds, names, has_words, run)
+    logits |= judged
 
     blend = model.blend.fit(list(logits.values()), usual_weights(logits, len(folds.train)), folds)
     if settings.calibrate and not ranks_only:
@@ -85,13 +79,16 @@ def fit(
     held_out = HeldOut.of(blend(list(logits.values())), folds, model.out_channels)
     used = [name == "planetoid" or weight > 0 for name, weight in chosen["weights"].items()]
     blend.keep(used)
-    model.candidates.update({n: c for n, c in fitted[0].items() if chosen["weights"][n] > 0})
+    model.candidates.update({n: c for n, c in fitted.items() if chosen["weights"][n] > 0})
 
     nodes = torch.arange(task.num_targets, device=task.device)
     labels = Labels(folds.train.index, folds.targets)
     evidence = Evidence(summaries, labels, folds.targets.mean(dim=0))
     model.multi_label.fill_(folds.multi_label)
-    model.logits = _blended(model, answers[nodes], evidence, nodes)
+    model.logits = answers.new_empty(len(nodes), model.out_channels)
+    for share in filter(lambda share: share.start < share.stop, run.ranks.shares(len(nodes))):
+        model.logits[share] = _blended(model, answers[share], evidence, nodes[share])
+    run.ranks.complete(model.logits)
     if ranks_only and held_out is not None:  # the stand-ins were taught to be of the rest
         rest = ~torch.isin(held_out.labels.index, given.index.cpu())
         unseen = held_out.probabilities[rest].clamp(min=1e-30).log().to(task.device)

@@ -49,7 +49,7 @@ class Features:
 
     def __getitem__(self, rows: Tensor) -> "Features":
         words = None if self.words is None else self.words[rows]
-        numbers = None if self.numbers is None else self.numbers[rows]
+        numbers = None if self.numbers is None else _take(self.numbers, rows)
         return Features(words, numbers, self.columns, self.width)
 
     @property
@@ -72,8 +72,18 @@ class Features:
                 weight = F.embedding(self.columns, weight, sparse=sparse_grad)
             # A few continuous columns cannot stand in for each other, as many can.
             dropout *= len(weight) / (len(weight) + 2 * NARROW)
-            parts.append(drop(self.numbers.to(weight.dtype), dropout) @ weight)
+            parts.append(drop(self.numbers.to(weight.dtype), dropout) @ for_product(weight))
         return sum(parts[1:], parts[0])
+
+
+def _take(x: Tensor, rows: Tensor) -> Tensor:
+    """``x[rows]``. Whole rows are copied, where indexing goes value by value."""
+    return x.index_select(0, rows.to(x.device))
+
+
+def for_product(weight: Tensor) -> Tensor:
+    """The same matrix. One of few columns is multiplied several times sooner in their order."""
+    return weight.T.contiguous().T if weight.size(1) < 12 else weight
 
 
 def drop(x: Tensor, rate: float) -> Tensor:

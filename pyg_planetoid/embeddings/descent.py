@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from pyg_planetoid.kernels import kernel
-from pyg_planetoid.kernels.cpu.memory import empty
+from pyg_planetoid.kernels.cpu.memory import large_empty
 from pyg_planetoid.kernels.tables import NOISE_GROUP, SNAPSHOT_UNIT
 from pyg_planetoid.runtime.run import Run
 
@@ -24,8 +23,6 @@ _MIN_NOISE, _MAX_NOISE = 256, 1024
 _SAMPLE = 512
 #: The limit on the rate times the curvature.
 _MAX_STEP = 3.0
-#: Bytes in the pair of cache lines that a CPU fetches together.
-_ALIGNMENT = 128
 
 
 class Pairs(Protocol):
@@ -64,7 +61,7 @@ class Descent:
         self._tables = [table.to(device) for table in self._given]
         self._kernels = kernel("skipgram", device)
         self._generator = torch.Generator(device).manual_seed(run.seed)
-        self._snapshot = _empty_snapshot(self._tables[0])
+        self._snapshot = large_empty(self._tables[0].shape, torch.int8, device)
         self._shares = run.ranks.shares(len(self._snapshot))
 
     def fill(self, rounds: int) -> None:
@@ -134,11 +131,3 @@ class Descent:
 
     def _integers(self, bound: int, *shape: int) -> Tensor:
         return torch.randint(bound, shape, generator=self._generator, device=self._device)
-
-
-def _empty_snapshot(table: Tensor) -> Tensor:
-    """Rows are read at random, so on the CPU they get huge pages and whole cache lines."""
-    if table.is_cuda:
-        return torch.empty_like(table, dtype=torch.int8)
-    spacious = empty(table.numel() + _ALIGNMENT, np.int8)
-    return spacious[-spacious.data_ptr() % _ALIGNMENT :][: table.numel()].view(table.shape)

@@ -1,14 +1,21 @@
 """Runs a model over many nodes in bounded memory."""
 
+import math
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
+from pyg_planetoid.kernels.cpu.memory import large_empty
 from pyg_planetoid.runtime.ranks import Ranks
 
-_ROWS = 8192
+_ROWS, _VALUES = 8192, 2**19
 _ENCODER_ROWS = 512  # a user's encoder may need much memory for a row
+
+
+def chunk_size(x: Tensor) -> int:
+    """How many rows of ``x`` stay in the cache, and yet give work to every thread."""
+    return max((_VALUES if x.is_cpu else 64 * _VALUES) // max(math.prod(x.shape[1:]), 1), 1)
 
 
 @torch.no_grad()
@@ -18,12 +25,13 @@ def in_chunks(
     rows: Tensor,
     ranks: Ranks | None = None,
     out: Tensor | None = None,
+    size: int | None = None,
 ) -> Tensor:
-    """``rows_to(rows)`` with ``model`` in eval mode, computed a chunk of rows at a time.
+    """``rows_to(rows)`` with ``model`` in eval mode, computed ``size`` rows at a time.
 
     The result is on the device of ``rows``, or in ``out``. ``ranks`` share the chunks.
     """
-    size = _ROWS if getattr(model, "encoder", None) is None else _ENCODER_ROWS
+    size = size or (_ROWS if getattr(model, "encoder", None) is None else _ENCODER_ROWS)
     ranks, was_training = ranks or Ranks(), model.training
     model.eval()
     try:
@@ -31,7 +39,7 @@ def in_chunks(
             return rows_to(rows).to(rows.device)
         if out is None:
             like = rows_to(rows[:1])
-            out = like.new_empty(len(rows), *like.shape[1:], device=rows.device)
+            out = large_empty((len(rows), *like.shape[1:]), like.dtype, rows.device)
         for share in ranks.shares(len(rows)):
             for chunk, part in zip(rows[share].split(size), out[share].split(size), strict=True):
                 if len(chunk):

@@ -8,7 +8,7 @@ from torch.nn import Parameter
 from torch.nn import functional as F
 from torch.nn.parameter import UninitializedParameter, is_lazy
 
-from pyg_planetoid.data.feature_scaler import Features, drop
+from pyg_planetoid.data.feature_scaler import Features, drop, for_product
 from pyg_planetoid.data.memory import check_memory
 from pyg_planetoid.data.numbers import check_count
 
@@ -67,7 +67,7 @@ class InputLinear(torch.nn.Module):
         dropout = self.dropout if self.training else 0.0
         if isinstance(x, Tensor):
             self.materialize(x.size(1))
-            return torch.addmm(self.bias, drop(x, dropout), self.weight)
+            return torch.addmm(self.bias, drop(x, dropout), for_product(self.weight))
         self.materialize(x.width)
         sparse_grad = self.sparse_grad and x.words is not None
         return x.matmul(self.weight, dropout=dropout, sparse_grad=sparse_grad).add_(self.bias)

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pyg_planetoid.data.feature_scaler import for_product
 from pyg_planetoid.data.fitted_module import FittedModule
 
 
@@ -34,7 +35,7 @@ class LinearTerm(FittedModule):
     def forward(self, logits: Tensor, inputs: Any, embedding: Tensor) -> Tensor:
         """``logits`` with this term added."""
         parts = [
-            x.matmul(weight)
+            x.matmul(for_product(weight) if isinstance(x, Tensor) else weight)
             for x, weight in ((inputs, self.features), (embedding, self.embedding))
             if weight.numel()
         ]

@@ -5,8 +5,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from pyg_planetoid.propagation.collective import adjacency_of
+from pyg_planetoid.propagation.collective import CACHED, NARROW, adjacency_of, neighbor_sum
 from pyg_planetoid.sampler.graph import Graph
+
+_BLOCK_VALUES = 2**20
 
 
 class Adjacency:
@@ -25,16 +27,33 @@ class Adjacency:
         if graph.weight is not None and graph.num_edges:
             self.unit = unit or float(graph.weight.mean(dtype=torch.float64))
             graph = replace(graph, weight=graph.weight / self.unit)
-        self.matrix = adjacency_of(graph)
+        self.matrix, self._scaled = adjacency_of(graph), graph
         degree = graph.degree() if graph.weight is None else self.matrix.row_sums()
         self.degree = degree.to(graph.device, torch.float32)
 
     def __len__(self) -> int:
         return self.graph.num_nodes
 
-    def sum(self, x: Tensor, rows: Tensor | None = None) -> Tensor:
+    def sum(self, x: Tensor, rows: Tensor | slice | None = None) -> Tensor:
         """The weighted sum of the neighbours' rows of ``[N, D]`` values."""
-        return (self.matrix if rows is None else self.matrix[rows]).matmul(x)
+        if isinstance(rows, Tensor):
+            return self.matrix[rows].matmul(x)
+        first, last, _ = (rows or slice(None)).indices(len(self))
+        if not x.is_cpu or x.requires_grad or (x.size(1) <= NARROW and x.numel() > CACHED):
+            rowptr = self.matrix.rowptr[first : last + 1]
+            return replace(self.matrix, rowptr=rowptr).matmul(x)
+        graph, weight = self._scaled, self._scaled.weight
+        rowptr, col = graph.rowptr[first : last + 1], graph.col
+        entries = slice(int(rowptr[0]), int(rowptr[-1]))
+        part = Graph(
+            rowptr - entries.start, col[entries], weight if weight is None else weight[entries]
+        )
+        return neighbor_sum(part, x) if x.size(1) else x[first:last].clone()
+
+    def blocks(self, x: Tensor) -> list[slice]:
+        """Runs of rows for which further work on their sums stays in the cache."""
+        size = max(_BLOCK_VALUES // max(x.size(1), 1), 1) if x.is_cpu else len(self)
+        return [slice(first, first + size) for first in range(0, len(self), size or 1)]
 
     def mean(self, x: Tensor, rows: Tensor | None = None) -> Tensor:
         """Their weighted mean, which is 0 for a node with no neighbour."""

@@ -14,6 +14,11 @@ from pyg_planetoid.data.sparse_rows import SparseRows
 from pyg_planetoid.kernels import kernel_device
 from pyg_planetoid.sampler.graph import Graph
 
+#: Up to this many columns, torch neither vectorises a broadcast nor prefetches rows.
+NARROW = 8
+#: Fewer values stay in the cache.
+CACHED = 2**19
+
 
 class CollectiveClassifier(FittedModule):
     """A classifier that updates all nodes from their neighbours until they settle.

@@ -1,12 +1,15 @@
 """What the graph adds to a model's predictions: several ways to spread them, blended."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
 from pyg_planetoid.data.fitted_module import FittedModule
 from pyg_planetoid.data.labels import Labels
+from pyg_planetoid.kernels.cpu.memory import large_empty
+from pyg_planetoid.nn.chunks import chunk_size
+from pyg_planetoid.propagation.collective import NARROW
 from pyg_planetoid.propagation.harmonic import solve_harmonic
 from pyg_planetoid.propagation.smoother import GraphSmoother, Smoothing, shares_of, votes_of
 from pyg_planetoid.selection.blend import Blend
@@ -27,6 +30,7 @@ LABEL_WEIGHT = 2.0  # of a known label's vote; that of a prediction is 1
 SOFTEN = 0.5  # the factor on logits before they vote, since evidence adds up only while it is soft
 FLOOR = 0.1  # spread over the classes before a logarithm, so that no candidate rules one out
 _HARMONIC_WORK, _HARMONIC_ITERATIONS = 1e8, (20, 3000)  # multiplications, and the range
+_ROUGH_VALUES = 2**22
 _SWEEPS = 20  # of averaging, which bring a stored harmonic function up to date
 
 
@@ -58,16 +62,19 @@ class Spreader:
         self.mean_degree = graph.num_edges / graph.num_nodes
         *self._depths, deepest = depths(self.mean_degree)
         self._given = votes_of(folds.targets)[:, None] * folds.visible[..., None]
-        labels = self._given.new_zeros(len(informed), *self._given.shape[1:])
-        labels[folds.train.index] = self._given
+        # Wide rows of a large graph wait for memory, so at half the size they take half the time.
+        width = self._given[0].numel()
+        is_rough = informed.is_cpu and width > NARROW and width * len(informed) > _ROUGH_VALUES
+        self._dtype = torch.bfloat16 if is_rough else torch.float32
+        labels = self._given.new_zeros(len(informed), *self._given.shape[1:], dtype=self._dtype)
+        labels[folds.train.index] = self._given.to(labels)
         harmonic = [self._harmonic(folds.seen_by(copy)) for copy in range(folds.copies)]
         self._of_labels = [self._spread(labels, deepest), torch.stack(harmonic, dim=1)]
 
     def __call__(self, logits: Tensor) -> list[Tensor]:
         """Each node's own votes, then those of the four smoothed candidates."""
-        votes = _votes(
-            logits, self.informed, self.folds.train.index, self._given, self.folds.multi_label
-        )
+        index, multi_label = self.folds.train.index, self.folds.multi_label
+        votes = _votes(logits, self.informed, index, self._given.to(self._dtype), multi_label)
         return [votes, *(self._spread(votes, depth) for depth in self._depths), *self._of_labels]
 
     def _spread(self, votes: Tensor, smoothing: Smoothing) -> Tensor:
@@ -79,8 +86,8 @@ class Spreader:
         affordable = int(_HARMONIC_WORK / (graph.num_edges + 5 * graph.num_nodes) / values.size(1))
         limit = min(max(affordable, fewest), most)
         nodes, found, *_ = solve_harmonic(graph, labels.index, values, 1.0, limit, 1e-4)
-        votes = values.new_zeros(graph.num_nodes, values.size(1))
-        votes[nodes], votes[labels.index] = found.float().clamp_(min=0), values
+        votes = values.new_zeros(graph.num_nodes, values.size(1), dtype=self._dtype)
+        votes[nodes], votes[labels.index] = found.to(votes).clamp_(min=0), values.to(votes)
         return votes
 
     @property
@@ -119,24 +126,36 @@ class GraphBlend(FittedModule):
         self.register_buffer("all_vote", torch.tensor(True))
         self.register_buffer("multi_label", torch.tensor(False))
 
-    def fit(self, logits: Tensor, spreader: Spreader, *, final: bool = False) -> list[Tensor]:
-        """Weighs the candidates for ``[N, copies, C]`` logits, and returns them for ``blend``."""
+    def fit(
+        self, logits: Tensor, spreader: Spreader, *, final: bool = False
+    ) -> Callable[[Tensor], list[Tensor]]:
+        """Weighs the candidates for ``[N, copies, C]`` logits.
+
+        Returns:
+            From nodes to their candidates, which ``blend`` takes.
+        """
         folds, adjacency = spreader.folds, spreader.smoother.adjacency
         votes = spreader(logits)
         self.multi_label.fill_(folds.multi_label)
         around = adjacency.sum(votes[0].flatten(1)).view_as(votes[0])
         of_class = folds.targets[:, None] * folds.visible[..., None]
-        seen = shares_of(around[folds.train.index])
+        seen = shares_of(around[folds.train.index].float())
         seen = torch.einsum("lvc,lvk->vck", of_class, seen - seen.mean(dim=0))
         self.compatibility = seen / (of_class.sum(dim=0)[..., None] + 1)
-        candidates = self._candidates(logits, around, votes[1:])
-        rows = folds.rows
-        self.blend.fit([part[rows] for part in candidates], spreader.usual, folds)
+
+        def candidates(rows: Tensor) -> list[Tensor]:
+            parts = [part.index_select(0, rows).float() for part in (logits, around, *votes[1:])]
+            return self._candidates(parts[0], parts[1], parts[2:])
+
+        self.blend.fit(candidates(folds.rows), spreader.usual, folds)
         if final:
             root = spreader.smoother.root
             units = 1, root, root, root, 1
-            kept = [(part[:, 0] / unit).bfloat16() for part, unit in zip(votes, units, strict=True)]
-            self.votes = torch.stack(kept)
+            self.votes = large_empty(
+                (len(votes), *votes[0][:, 0].shape), torch.bfloat16, root.device
+            )
+            for kept, part, unit in zip(self.votes, votes, units, strict=True):
+                torch.div(part[:, 0], unit, out=kept)
             self.all_vote.fill_(spreader.informed.all())
             self.mean_degree.fill_(spreader.mean_degree)
             self.unit.fill_(adjacency.unit)
@@ -197,7 +216,10 @@ def _votes(
     logits: Tensor, informed: Tensor, index: Tensor, given: Tensor, multi_label: bool
 ) -> Tensor:
     """The predictions as votes, with each ``given`` label that has any weight in its place."""
-    votes = votes_of(to_probabilities(logits * SOFTEN, multi_label))
-    votes *= informed.clamp(min=1e-6)[:, None, None]
+    votes = large_empty((len(logits), *given.shape[1:]), given.dtype, given.device)
+    size = chunk_size(logits)
+    for out, part, weight in zip(*(t.split(size) for t in (votes, logits, informed)), strict=True):
+        found = votes_of(to_probabilities(part * SOFTEN, multi_label))
+        torch.mul(found, weight.clamp(min=1e-6)[:, None, None], out=out)
     votes[index] = torch.where(given[..., -1:] > 0, given * LABEL_WEIGHT, votes[index])
     return votes

@@ -7,13 +7,8 @@ import torch
 from torch import Tensor
 
 from pyg_planetoid.data.memory import check_memory
-from pyg_planetoid.propagation.collective import adjacency_of, neighbor_sum
+from pyg_planetoid.propagation.collective import CACHED, NARROW, adjacency_of, neighbor_sum
 from pyg_planetoid.sampler.graph import Graph
-
-# Up to this many classes, torch neither vectorises a broadcast nor prefetches rows.
-_NARROW = 8
-# Fewer values stay in the cache.
-_CACHED = 2**19
 
 
 def solve_harmonic(
@@ -70,9 +65,9 @@ def _conjugate_gradients(
     bound = tolerance**2 * float(diagonal.sum()) * residual.size(1)
     product: Callable[[Tensor], Tensor] = partial(neighbor_sum, to_free)
     direction = residual / diagonal
-    if residual.is_cpu and residual.size(1) <= _NARROW:
+    if residual.is_cpu and residual.size(1) <= NARROW:
         diagonal = diagonal.expand_as(residual).contiguous()
-        if to_free.weight is None and residual.numel() > _CACHED:
+        if to_free.weight is None and residual.numel() > CACHED:
             product = adjacency_of(to_free).matmul
             direction = torch.from_numpy(direction.numpy().copy())  # NumPy asks for huge pages
     solution, gap, size = torch.zeros_like(residual), direction.clone(), _dot(residual, direction)

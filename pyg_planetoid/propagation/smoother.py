@@ -10,6 +10,7 @@ from pyg_planetoid.data.edges import check_edges
 from pyg_planetoid.data.labels import select_labels
 from pyg_planetoid.data.memory import check_memory
 from pyg_planetoid.data.numbers import check_count, check_positive, check_ratio
+from pyg_planetoid.kernels.cpu.memory import large_empty
 from pyg_planetoid.propagation.adjacency import Adjacency
 from pyg_planetoid.runtime.ranks import Ranks
 from pyg_planetoid.sampler.graph import Graph
@@ -135,11 +136,22 @@ class GraphSmoother:
             going = (1 - smoothing.restart) / own.square()
             # torch vectorises along rows, so over short ones a broadcast is several times slower.
             going = going.expand_as(start).contiguous() if start.size(1) < 16 else going
+
+            def hop(summed: Tensor, part: slice) -> Tensor:
+                summed.add_(reached[part]).mul_(going[part])
+                return summed.add_(start[part], alpha=smoothing.restart)
+
+            blocks = self.adjacency.blocks(start)
             for _ in range(smoothing.hops):
                 everywhere = reached if around is None else around.index_put_((rows,), reached)
-                summed = self.adjacency.sum(everywhere, rows).add_(reached)
-                reached = summed.mul_(going).add_(start, alpha=smoothing.restart)
-            return reached * own
+                if rows is not None or len(blocks) < 2 or start.requires_grad:
+                    reached = hop(self.adjacency.sum(everywhere, rows), slice(None))
+                    continue
+                out = large_empty(start.shape, start.dtype, start.device)
+                for part in blocks:
+                    out[part] = hop(self.adjacency.sum(reached, part), part)
+                reached = out
+            return reached * own if reached.requires_grad else reached.mul_(own)
 
         is_shared = rows is None and smoothing.hops >= _WORTH_SHARING
         return self.ranks.by_columns(spread, x) if is_shared else spread(x)

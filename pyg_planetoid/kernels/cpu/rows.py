@@ -12,6 +12,7 @@ from pyg_planetoid.kernels.cpu.memory import prefetch
 from pyg_planetoid.kernels.cpu.threads import jit, parallel_for
 
 _BITS, _AHEAD = 32, 8
+_FEW = 16  # columns for each entry, past which sorting those is quicker than a pass over all
 
 
 def compress(dense: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -33,9 +34,12 @@ def compact(csr: tuple[Tensor, ...], rows: Tensor, num_cols: int) -> tuple[Tenso
     col, value = (part.new_empty(int(offsets[-1])) for part in csr[1:])
     is_used = np.zeros(num_cols, np.bool_)
     parallel_for(_gather, len(rows), first, offsets, *csr[1:], col, value, is_used, grain=512)
+    if _FEW * len(col) < num_cols:
+        used, col = col.unique(return_inverse=True)
+        return used.long(), offsets, col.int(), value
     used, place = torch.from_numpy(np.flatnonzero(is_used)), col.new_empty(num_cols)
     place[used] = torch.arange(len(used), dtype=col.dtype)
-    return used, offsets, place[col], value
+    return used, offsets, place.index_select(0, col), value
 
 
 def normalize(csr: tuple[Tensor, ...], scale: Tensor, length: Tensor) -> Tensor:

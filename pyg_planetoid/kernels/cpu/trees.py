@@ -2,7 +2,9 @@
 
 from typing import Any
 
+import numpy as np
 import torch
+from numba import uint64
 from torch import Tensor
 
 from pyg_planetoid.kernels.cpu.threads import jit, parallel_for
@@ -25,11 +27,22 @@ def sum_leaves(x: Tensor, roots: Tensor, splits: Tensor, limits: Tensor, leaves:
 def _sum_leaves(
     begin: int, end: int, x: Any, roots: Any, splits: Any, limits: Any, leaves: Any, out: Any
 ) -> None:
+    places, going = np.empty(_BLOCK, np.int32), np.empty(_BLOCK, np.uint64)
     for first in range(begin, end, _BLOCK):
+        count = uint64(min(_BLOCK, end - first))
         for root in roots:
-            for row in range(first, min(first + _BLOCK, end)):
-                at = root
-                while at >= 0:
-                    at = splits[at, 1 + (x[row, splits[at, 0]] > limits[at])]
-                for column in range(out.shape[1]):
-                    out[row, column] += leaves[~at, column]
+            left = uint64(count if root >= 0 else 0)
+            for lane in range(count):
+                places[lane], going[lane] = root, lane
+            while left:  # a level at a time, so that the rows' waits overlap and none branches
+                busy, left = left, uint64(0)
+                for k in range(busy):
+                    lane = going[k]
+                    at = uint64(places[lane])
+                    is_right = x[uint64(first) + lane, uint64(splits[at, 0])] > limits[at]
+                    places[lane], going[left] = splits[at, uint64(1 + is_right)], lane
+                    left += uint64(places[lane] >= 0)
+            for lane in range(count):
+                row, leaf = uint64(first) + lane, uint64(~places[lane])
+                for column in range(uint64(out.shape[1])):
+                    out[row, column] += leaves[leaf, column]

@@ -25,8 +25,8 @@ from pyg_planetoid.sampler.context import ContextSampler
 from pyg_planetoid.sampler.walker import RandomWalker
 from pyg_planetoid.selection.folds import Folds
 
-STEPS = 100
-SAVED = 0.6  # the share of the usual walks that telling features make needless
+STEPS, EMBEDDER_STEPS = 100, 160  # the second at least, where no table learns the graph
+SAVED = 0.85  # the share of the usual walks that telling features make needless
 _NEARBY = Smoothing(0.2, 2)
 _SAMPLE = 8192  # rows from which principal components are found
 ENCODER_RATE = 0.25  # a user's encoder may be deep or pretrained, so it moves slowly
@@ -54,7 +54,7 @@ class ContextStage:
         """The weight of a linear map of the features."""
         layer = InputLinear(model.in_channels, model.hidden_channels, model.dropout)
         layer.to(self.run.device).sparse = True
-        _contrast(self, lambda nodes: layer(inputs[nodes]), layer, None, inputs)
+        _contrast(self, lambda nodes: layer(inputs[nodes]), layer, None, inputs, 0)
         return layer.weight.detach()
 
     def learn_embedder(self, model: Any, inputs: Any, size: float) -> Tensor:
@@ -64,7 +64,7 @@ class ContextStage:
             return model.embedding_of(rows_of(inputs, nodes), None)
 
         if self.settings.use_graph is not False and self.settings.context_weight:
-            _contrast(self, embed, model.embedder, model.encoder, inputs)
+            _contrast(self, embed, model.embedder, model.encoder, inputs, EMBEDDER_STEPS)
         nodes = torch.arange(len(self.informed), device=self.informed.device)
         vectors = in_chunks(model, embed, nodes, self.run.ranks)
         factor = size / max(float(vectors[self.folds.rows].square().sum(1).mean()) ** 0.5, 1e-6)
@@ -79,10 +79,12 @@ def _contrast(
     layers: Module,
     encoder: Module | None,
     inputs: Any,
+    least: int,
 ) -> None:
     walker, informed, settings, run = stage.walker, stage.informed, stage.settings, stage.run
     labels = stage.folds.train[stage.folds.visible.amin(dim=1) > 0]
     steps, batches = settings.schedule(walker.num_nodes, STEPS)
+    steps = settings.steps or max(steps, least)
     batches = 1 if encoder is not None and not settings.batches else -(-batches // run.ranks.size)
     count = batches * settings.batch_size
     surplus = round(max(float(informed.mean()), 0.45) ** -2)

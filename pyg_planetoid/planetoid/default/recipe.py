@@ -1,5 +1,6 @@
 """The default recipe, stage by stage. docs/recipe.md gives the reasons."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 from pyg_planetoid.data.components import Components
 from pyg_planetoid.data.labels import check_scores
 from pyg_planetoid.data.task import Task
-from pyg_planetoid.nn.chunks import in_chunks
+from pyg_planetoid.nn.chunks import chunk_size, in_chunks
 from pyg_planetoid.nn.classifiers import Classifiers
 from pyg_planetoid.nn.layers import Layers
 from pyg_planetoid.planetoid.default.agreement import Agreement
@@ -35,6 +36,8 @@ COMPONENTS, _COMPONENT_VALUES = 64, 2**26  # at most, and at most for all nodes 
 VECTOR_SIZE = 1.2  # the length that the mean vector of the features is given
 TEACHER = 1.5, 3.0  # the weight of pseudo-labels; more for a model that cannot store them
 TRUSTED = 0.6  # the share of smoothing in the blend at which walks from labels count in full
+#: From nodes to the logits that each of several models gives them.
+Parts = Callable[[Tensor], list[Tensor]]
 
 
 class Recipe:
@@ -120,15 +123,15 @@ class Recipe:
         run.history.chosen["weights"] = dict(zip(classifiers, blend.shares.tolist(), strict=True))
         own = None
         if isinstance(model, TransductiveModel) and spreader is not None and settings.smooth:
-            own = blend(parts)
+            own = self._blended(blend, parts, self._nodes)
             blend, parts = model.graph.blend, model.graph.fit(own, spreader, final=True)
             shares = zip(graph_blend.USUAL, blend.shares.tolist(), strict=True)
             run.history.chosen["graph"] = dict(shares)
-        judged = [part[folds.rows] for part in parts]
+        judged = parts(folds.rows)
         if settings.calibrate:
             blend.adapt(judged, folds)
         write_classifiers(model, classifiers, self._blend, [m[1:] for m in maps])
-        self.answers = blend([part[:, :1] for part in parts])[:, 0]
+        self.answers = self._blended(blend, parts, self._nodes)[:, 0].contiguous()
         if own is not None:
             model.get_buffer("node_bias")[:, folds.classes] = self.answers - own[:, 0]
         return blend(judged)
@@ -163,20 +166,25 @@ class Recipe:
         dropouts = [0.0 if isinstance(x, Tensor) else model.dropout for x in inputs]
         student, teacher = Classifiers(inputs, dropouts, [], folds), GraphBlend()
 
+        def weigh_teacher(parts: Parts) -> Parts:
+            return teacher.fit(self._blended(self._blend, parts, self._nodes), spreader)
+
         def teach(nodes: Tensor) -> Tensor:
             self._logits["self-training"] = student.logits(self._nodes, run)
-            parts = teacher.fit(self._blend(self._weigh_classifiers()), spreader)
+            parts = weigh_teacher(self._weigh_classifiers())
+            if settings.calibrate:
+                teacher.blend.adapt(parts(folds.rows), folds)
             if len(held_out := folds.held_out):
-                logits = folds.judged(teacher.blend([part[held_out.index] for part in parts]))
+                logits = folds.judged(teacher.blend(parts(held_out.index)))
                 answers = folds.answers() if folds.multi_label else folds.answers().argmax(dim=1)
                 run.log(run.history.iterations, val_score=score(logits, answers))
-            return teacher.blend([part[nodes] for part in parts])
+            return self._blended(teacher.blend, parts, nodes)
 
         # Features that neither agree along edges nor predict held-out labels are held back.
         trust, parts = 1.0, self._weigh_classifiers()
         useful = max(related, min(float(self._blend.shares[0]) / TRUSTED, 1.0) ** 2, 0.01)
         if settings.use_graph is None:
-            teacher.fit(self._blend(parts), spreader)
+            weigh_teacher(parts)
             trust = min(float(teacher.blend.shares[graph_blend.SMOOTHED].sum()) / TRUSTED, 1.0)
         run.history.chosen["trust_in_edges"] = trust
         weight = settings.teacher_weight
@@ -187,7 +195,13 @@ class Recipe:
         self._logits["self-training"] = student.logits(self._nodes, run)
         return student
 
-    def _weigh_classifiers(self) -> list[Tensor]:
-        parts, rows = list(self._logits.values()), self.folds.rows
-        self._blend.fit([p[rows] for p in parts], [USUAL[n] for n in self._logits], self.folds)
+    def _weigh_classifiers(self) -> Parts:
+        def parts(rows: Tensor) -> list[Tensor]:
+            return [logits.index_select(0, rows) for logits in self._logits.values()]
+
+        self._blend.fit(parts(self.folds.rows), [USUAL[n] for n in self._logits], self.folds)
         return parts
+
+    def _blended(self, blend: Blend, parts: Parts, nodes: Tensor) -> Tensor:
+        size = chunk_size(next(iter(self._logits.values())))
+        return in_chunks(blend, lambda rows: blend(parts(rows)), nodes, self._run.ranks, size=size)

@@ -19,7 +19,7 @@ EPOCHS = 6  # how often a large graph's nodes are sampled
 RATE = 2.0  # times the learning rate of the other stages
 # The weight decay on the features as they are, as a factor. Where there are more of them each is
 # rarer, and would be drowned by the same decay.
-WORD_DECAY, _USUAL_WIDTH = 0.3, 2000
+WORD_DECAY, _USUAL_WIDTH = 0.2, 2000
 HOP_DECAY = 0.8  # of a node's share in its walk's mean, with each step from the start
 OWN = 0.4  # the weight of a labelled node's own prediction, beside its walk's
 SHARPEN = 2.0
@@ -79,10 +79,12 @@ def self_train(
         rows = batches_of(len(folds.train), size, length, device)
         starts = folds.train.index[rows].view(-1)
         walks = walker.walk(starts, len(hops) - 1, check=False).unflatten(0, (length, -1))
-        others = pool[torch.randint(len(pool), (length, 2 * size * batches), device=device)]
+        picks = torch.randint(len(pool), (length, 2 * size * batches), device=device)
+        others = pool.take(picks)
         taught = targets.new_zeros(1, 1, 1, 1).expand(*others.shape, folds.copies, targets.size(1))
         if done and weight:
-            taught = pseudo_labels(teach(others.view(-1)), folds.multi_label).view_as(taught)
+            everywhere = pseudo_labels(teach(pool), folds.multi_label)
+            taught = F.embedding(picks, everywhere.flatten(1)).view_as(taught)
         return [
             torch.cat([walks.flatten(1), others], dim=1),
             F.normalize(informed[walks] * hops, p=1, dim=2),
