@@ -1,6 +1,6 @@
-"""Millions of nodes and several processes, on generated graphs of the DIEL task's shape.
+"""Millions of nodes and several processes, on generated graphs of DIEL's and ogbn-products' shape.
 
-    python -m benchmarks.scale [growth] [ranks] [arxiv] [--methods NAME ...] [--signal P]
+    python -m benchmarks.scale [growth] [ranks] [products] [arxiv] [--methods NAME ...] [--signal P]
 
 Each fit runs in a new process, whose peak memory includes torch and the graph. It needs Linux.
 """
@@ -22,30 +22,34 @@ from torch_geometric.data import Data
 
 from benchmarks import datasets, mentions
 from benchmarks.harness import peak_memory, report
+from benchmarks.products import PRODUCT_NODES, correct_and_smooth, product_graph
 from pyg_planetoid import build_model, fit, predict, recall_at_k
 from pyg_planetoid.selection.metrics import score
 from pyg_planetoid.train.method import METHODS
 
 PLANETOID = ["planetoid-t", "planetoid-i", "planetoid-g"]
+PEER = "MLP, CorrectAndSmooth"
 SHARED_NODES = 1_000_000
 
 
 def run(name: str, path: str) -> dict[str, Any]:
     """Fits and predicts, after a small fit that loads the kernels and starts the process group."""
-    small = mentions.mention_graph(3000)
-    fit(build_model(name, small), small, seed=0)
+    method = correct_and_smooth if name == PEER else partial(_ours, name)
+    method(product_graph(3000) if "products" in path else mentions.mention_graph(3000))
     data = Data.from_dict(torch.load(path))
     started = time.perf_counter()
-    model = build_model(name, data)
-    curve = [value for _, value in fit(model, data, seed=0).curves.get("val_score", [])]
-    probabilities = predict(model, data)
+    probabilities = method(data)
     result = {"seconds": time.perf_counter() - started, "GB": peak_memory(os.getpid()) / 1e3}
     result["accuracy"] = float(score(probabilities[data.test_mask], data.y[data.test_mask]))
     if "extraction" in data:
         result["recall at k"] = recall_at_k(probabilities, **data.extraction)
-    if name in PLANETOID:
-        result["validation by round"] = " ".join(f"{value:.3f}" for value in curve)
     return result
+
+
+def _ours(name: str, data: Data) -> torch.Tensor:
+    model = build_model(name, data)
+    fit(model, data, seed=0)
+    return predict(model, data)
 
 
 class Graphs:
@@ -58,8 +62,7 @@ class Graphs:
         """With ``ranks``, under torchrun with that many processes of one thread."""
         path = self._folder / f"{graph}.pt"
         if not path.exists():
-            make = partial(mentions.mention_graph, signal=self._signal)
-            torch.save((make if isinstance(graph, int) else datasets.load)(graph).to_dict(), path)
+            torch.save(self._make(graph).to_dict(), path)
         command, environment = [sys.executable], dict(os.environ)
         if ranks:
             command += ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
@@ -68,6 +71,12 @@ class Graphs:
         output = subprocess.check_output(command, env=environment, text=True)
         print(name, graph, ranks or "", output, end="", file=sys.stderr)
         return json.loads(output)
+
+    def _make(self, graph: int | str) -> Data:
+        if isinstance(graph, int):
+            return mentions.mention_graph(graph, signal=self._signal)
+        name, _, size = graph.partition(" ")
+        return product_graph(int(size)) if size else datasets.load(name)
 
 
 def growth(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, Any]]:
@@ -79,10 +88,19 @@ def growth(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, Any]
 
 def ranks(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, Any]]:
     """One rank, and two."""
-    cases = [(name, SHARED_NODES) for name in methods or PLANETOID] + [("planetoid-g", "arxiv")]
+    cases = [(name, SHARED_NODES) for name in methods or [*PLANETOID, "auto"]]
     for name, graph in cases:
         one, two = (graphs.run(name, graph, count) for count in (1, 2))
         yield {"method": name, "graph": graph} | one | _compared(two, "two ranks", one)
+
+
+def products(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, Any]]:
+    """A tenth of ogbn-products' shape beside the usual method, and then all of it."""
+    tenth = f"products {PRODUCT_NODES // 10}"
+    yield {"method": PEER, "graph": tenth} | graphs.run(PEER, tenth)
+    for name in methods or ["planetoid-t"]:
+        for graph in (tenth, f"products {PRODUCT_NODES}"):
+            yield {"method": name, "graph": graph} | graphs.run(name, graph)
 
 
 def arxiv(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, Any]]:
@@ -96,7 +114,7 @@ def _compared(other: dict[str, Any], name: str, own: dict[str, Any]) -> dict[str
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (growth, ranks, arxiv)}
+    tables = {table.__name__: table for table in (growth, ranks, products, arxiv)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; by default all")
     parser.add_argument("--methods", nargs="+", choices=METHODS)

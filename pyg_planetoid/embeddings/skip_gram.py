@@ -1,5 +1,7 @@
 """Skip-gram with negative sampling on random walks."""
 
+import math
+
 from torch import Tensor
 
 from pyg_planetoid.data.numbers import check_count, check_positive
@@ -25,6 +27,7 @@ def skip_gram(
     window_size: int = 6,
     walks_per_node: int | None = None,
     num_negatives: float = 4.0,
+    effort: float = 1.0,
 ) -> int:
     """Fills ``table`` with vectors of length 1, or 0 for isolated nodes, and returns the rounds.
 
@@ -41,19 +44,17 @@ def skip_gram(
         walks_per_node: Walks from each node. ``None`` takes 24 plus three times the mean degree,
             up to 250, since more neighbours take more walks to see.
         num_negatives: The weight of the noise against the true pairs.
+        effort: The share of those rounds to run.
     """
     check_walks(walk_length, window_size, walks_per_node, num_negatives)
     check_count("num_nodes", walker.num_nodes)
     if walks_per_node is None:
-        walks_per_node = usual_walks(walker)
+        walks_per_node = min(24 + 3 * walker.graph.num_edges // walker.num_nodes, 250)
     rounds = max(-(-walks_per_node * walk_length // _VISITS), _MIN_ROUNDS)
+    rounds = math.ceil(effort * rounds)
     pairs = WindowPairs(walker, behind, walk_length, window_size)
     Descent([(table, pairs)], _RATE, float(num_negatives), run).fill(rounds)
     return rounds
-
-
-def usual_walks(walker: RandomWalker) -> int:
-    return min(24 + 3 * walker.graph.num_edges // walker.num_nodes, 250)
 
 
 def check_walks(

@@ -128,4 +128,4 @@ def _width(x: Any) -> int:
 
 
 def _rows(x: Any, nodes: Tensor, device: torch.device) -> Any:
-    return x.index_select(0, nodes).to(device) if isinstance(x, Tensor) else x[nodes]
+    return x.index_select(0, nodes).to(device).float() if isinstance(x, Tensor) else x[nodes]

@@ -60,7 +60,7 @@ class InputLinear(torch.nn.Module):
 
     def reset_parameters(self) -> None:
         if not isinstance(self.weight, UninitializedParameter):
-            torch.nn.init.normal_(self.weight, std=0.05)  # rows have unit length at any width
+            fill_uniform(self.weight, 0.05 * 3**0.5)  # rows have unit length at any width
         torch.nn.init.zeros_(self.bias)
 
     def forward(self, x: Features | Tensor) -> Tensor:
@@ -85,6 +85,13 @@ class InputLinear(torch.nn.Module):
         if is_lazy(self.weight) and weight is not None and not is_lazy(weight):
             self.materialize(len(weight))
         super()._load_from_state_dict(state_dict, prefix, *args)
+
+
+def fill_uniform(weight: Tensor, bound: float) -> None:
+    """Random values within ``bound``. torch draws on one thread, so each draw gives four."""
+    for part in weight.detach().view(-1).split(2**20):
+        words = part.new_empty(-(-len(part) // 4), dtype=torch.long).random_(-(2**63), None)
+        torch.mul(words.view(torch.int16)[: len(part)], bound / 2**15, out=part)
 
 
 def _check_size(in_channels: int, out_channels: int, device: torch.device | None = None) -> None:

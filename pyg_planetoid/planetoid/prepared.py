@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.parameter import is_lazy
 
 from pyg_planetoid.data.region import FitLabels
 from pyg_planetoid.data.streamed_features import learn_features, rows_of
@@ -13,6 +14,7 @@ from pyg_planetoid.data.task import Task
 from pyg_planetoid.planetoid.model import PlanetoidModel
 from pyg_planetoid.planetoid.planetoid_g import PlanetoidG
 from pyg_planetoid.planetoid.transductive import TransductiveModel
+from pyg_planetoid.runtime.ranks import seed_generators
 from pyg_planetoid.runtime.run import Run
 
 
@@ -32,13 +34,15 @@ def prepared(model: PlanetoidModel, task: Task, run: Run) -> Iterator[Any]:
         if x is not None and getattr(model, "encoder", None) is None:
             inputs = learn_features(model.scaler, x, task.train, task.edges)
         # A lazy model takes its sizes from one row, and then starts like one that was given them.
-        first = task.train.index[:1]
+        first, was_lazy = task.train.index[:1], any(map(is_lazy, model.parameters()))
         with torch.no_grad():
             model.eval().logits(
                 rows_of(inputs if inputs is not x else model.prepare(x), first), first
             )
-        run.seed_torch()
-        model.reset_weights()
+        if was_lazy:
+            run.seed_torch()
+            model.reset_weights()
+        seed_generators(run.device, run.seed ^ 1 << 40)
         if isinstance(model, TransductiveModel):
             model.labels = FitLabels(task.train)
         yield inputs

@@ -13,6 +13,7 @@ from pyg_planetoid.data.known_nodes import KnownNodes
 from pyg_planetoid.data.memory import check_memory
 from pyg_planetoid.data.numbers import check_count
 from pyg_planetoid.data.region import FitLabels
+from pyg_planetoid.nn.layers import fill_uniform
 from pyg_planetoid.planetoid.model import PlanetoidModel
 from pyg_planetoid.propagation.graph_blend import GraphBlend
 
@@ -42,7 +43,7 @@ class TransductiveModel(PlanetoidModel, KnownNodes):
 
     def reset_weights(self) -> None:
         super().reset_weights()
-        torch.nn.init.uniform_(self.table, -0.05, 0.05)
+        fill_uniform(self.table, 0.05)
         self.node_bias.zero_()
         self.graph = GraphBlend().to(self.table.device)
         self.labels = FitLabels().to(self.table.device)

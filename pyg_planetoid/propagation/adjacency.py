@@ -39,7 +39,8 @@ class Adjacency:
         if isinstance(rows, Tensor):
             return self.matrix[rows].matmul(x)
         first, last, _ = (rows or slice(None)).indices(len(self))
-        if not x.is_cpu or x.requires_grad or (x.size(1) <= NARROW and x.numel() > CACHED):
+        is_narrow = x.size(1) <= NARROW and x.numel() > CACHED and x.dtype == torch.float32
+        if not x.is_cpu or x.requires_grad or is_narrow:
             rowptr = self.matrix.rowptr[first : last + 1]
             return replace(self.matrix, rowptr=rowptr).matmul(x)
         graph, weight = self._scaled, self._scaled.weight

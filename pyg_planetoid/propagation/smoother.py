@@ -132,7 +132,7 @@ class GraphSmoother:
         own = (self.root if rows is None else self.root[rows]).to(x.dtype)
 
         def spread(columns: Tensor) -> Tensor:
-            start = reached = columns / own
+            start = reached = (columns / own).contiguous()
             going = (1 - smoothing.restart) / own.square()
             # torch vectorises along rows, so over short ones a broadcast is several times slower.
             going = going.expand_as(start).contiguous() if start.size(1) < 16 else going
@@ -141,16 +141,17 @@ class GraphSmoother:
                 summed.add_(reached[part]).mul_(going[part])
                 return summed.add_(start[part], alpha=smoothing.restart)
 
-            blocks = self.adjacency.blocks(start)
+            blocks, spare = self.adjacency.blocks(start), start
             for _ in range(smoothing.hops):
                 everywhere = reached if around is None else around.index_put_((rows,), reached)
                 if rows is not None or len(blocks) < 2 or start.requires_grad:
                     reached = hop(self.adjacency.sum(everywhere, rows), slice(None))
                     continue
-                out = large_empty(start.shape, start.dtype, start.device)
+                if spare is start:
+                    spare = large_empty(start.shape, start.dtype, start.device)
                 for part in blocks:
-                    out[part] = hop(self.adjacency.sum(reached, part), part)
-                reached = out
+                    spare[part] = hop(self.adjacency.sum(reached, part), part)
+                reached, spare = spare, reached
             return reached * own if reached.requires_grad else reached.mul_(own)
 
         is_shared = rows is None and smoothing.hops >= _WORTH_SHARING

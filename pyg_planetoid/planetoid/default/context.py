@@ -12,13 +12,14 @@ from torch.nn import functional as F
 from pyg_planetoid.data.feature_scaler import Features
 from pyg_planetoid.data.numbers import check_seed
 from pyg_planetoid.data.streamed_features import rows_of
-from pyg_planetoid.embeddings.skip_gram import skip_gram, usual_walks
-from pyg_planetoid.nn.chunks import in_chunks
+from pyg_planetoid.embeddings.skip_gram import skip_gram
+from pyg_planetoid.kernels.cpu.memory import large_empty
+from pyg_planetoid.nn.chunks import chunk_size, in_chunks
 from pyg_planetoid.nn.layers import InputLinear
 from pyg_planetoid.nn.loop import train
 from pyg_planetoid.nn.stepper import Trainee
 from pyg_planetoid.planetoid.contrast_loss import contrast_loss
-from pyg_planetoid.planetoid.default.settings import Settings
+from pyg_planetoid.planetoid.default.settings import Settings, growth
 from pyg_planetoid.propagation.smoother import GraphSmoother, Smoothing
 from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.sampler.context import ContextSampler
@@ -127,29 +128,34 @@ def _contrast(
     train(parts, draw, loss, run, steps=steps, description="Context", **options)
 
 
-def fill_table(
-    table: Tensor,
-    vectors: Tensor | None,
-    size: float,
-    walker: RandomWalker,
-    smoother: GraphSmoother,
-    run: Run,
-) -> None:
-    """Trains ``table`` by skip-gram, and gives its rows unit length.
+def fill_table(table: Tensor, kept: int, size: float, walker: RandomWalker, run: Run) -> None:
+    """Trains all but the last ``kept`` columns of ``table`` by skip-gram, to unit length.
 
-    With the ``vectors`` of the features, its last quarter holds their principal components,
-    averaged over each node's neighbourhood, at ``size`` times the length of the rest.
+    The more ``size`` those will have, and the larger the graph, the fewer rounds it takes.
     """
-    kept = 0 if vectors is None else min(table.size(1) // 4, vectors.size(1), len(table) - 1)
-    if vectors is None or not kept:
-        skip_gram(walker, table, run)
+    effort = min(1 - SAVED * size * bool(kept), 1 / growth(len(table)))
+    if not kept:
+        skip_gram(walker, table, run, effort=effort)
         return
-    walked = table.new_empty(len(table), table.size(1) - kept)
-    skip_gram(walker, walked, run, walks_per_node=round(usual_walks(walker) * (1 - SAVED * size)))
+    walked = large_empty((len(table), table.size(1) - kept), table.dtype, table.device)
+    skip_gram(walker, walked, run, effort=effort)
     table[:, :-kept] = walked
-    del walked
-    sample = vectors[:: 1 + len(vectors) // _SAMPLE]
+
+
+def add_features(
+    table: Tensor, kept: int, size: float, vectors: Tensor, smoother: GraphSmoother
+) -> None:
+    """Fills those columns with the principal components of the features' ``vectors``.
+
+    They are averaged over each node's neighbourhood, at ``size`` times the length of the rest.
+    """
+    sample = vectors[:: 1 + len(vectors) // _SAMPLE].float()
     mean = sample.mean(dim=0)
     axes = torch.linalg.eigh((sample - mean).T @ (sample - mean)).eigenvectors[:, -kept:]
-    table[:, -kept:] = size * F.normalize(smoother.spread(vectors @ axes - mean @ axes, _NEARBY))
-    F.normalize(table, out=table)
+    own, rows = large_empty((len(table), kept), vectors.dtype, table.device), chunk_size(table)
+    for out, part in zip(own.split(rows), vectors.split(rows), strict=True):
+        out.copy_((part - mean) @ axes)
+    nearby = smoother.spread(own, _NEARBY)
+    for out, part in zip(table.split(rows), nearby.split(rows), strict=True):
+        out[:, -kept:] = size * F.normalize(part.float())
+        F.normalize(out, out=out)

@@ -13,9 +13,9 @@ from pyg_planetoid.nn.chunks import chunk_size, in_chunks
 from pyg_planetoid.nn.classifiers import Classifiers
 from pyg_planetoid.nn.layers import Layers
 from pyg_planetoid.planetoid.default.agreement import Agreement
-from pyg_planetoid.planetoid.default.context import ContextStage, fill_table
+from pyg_planetoid.planetoid.default.context import ContextStage, add_features, fill_table
 from pyg_planetoid.planetoid.default.self_training import self_train
-from pyg_planetoid.planetoid.default.settings import Settings
+from pyg_planetoid.planetoid.default.settings import Settings, growth
 from pyg_planetoid.planetoid.default.write import write_classifiers
 from pyg_planetoid.planetoid.model import PlanetoidModel
 from pyg_planetoid.planetoid.transductive import TransductiveModel
@@ -33,6 +33,7 @@ from pyg_planetoid.selection.metrics import score
 USUAL = {"features": 0.1, "embedding": 0.1, "self-training": 0.8}
 LABEL_DECAY = 0.2  # times the weight decay, for a classifier that learns from labels alone
 COMPONENTS, _COMPONENT_VALUES = 64, 2**26  # at most, and at most for all nodes together
+_FULL_PRECISION = 2**24  # values; more are kept at half the size
 VECTOR_SIZE = 1.2  # the length that the mean vector of the features is given
 TEACHER = 1.5, 3.0  # the weight of pseudo-labels; more for a model that cannot store them
 TRUSTED = 0.6  # the share of smoothing in the blend at which walks from labels count in full
@@ -97,12 +98,15 @@ class Recipe:
             graph = self._walker, self._smoother.adjacency, self._informed
             related, alike = Agreement.of(self._logits["features"], *graph, folds)
         if isinstance(model, TransductiveModel):
-            if uses_graph and classifiers and settings.context_weight:
-                maps.append(
-                    self._linear_map(context.learn_projection(model, self._inputs), related)
-                )
-            embedding, vectors = model.table.detach(), maps[0][0] if maps else None
-            fill_table(embedding, vectors, related, self._walker, self._smoother, run)
+            embedding = model.table.detach()
+            projects = bool(uses_graph and classifiers and settings.context_weight)
+            kept = projects * min(embedding.size(1) // 4, model.hidden_channels, len(embedding) - 1)
+            fill_table(embedding, kept, related, self._walker, run)
+            if projects:
+                weight = context.learn_projection(model, self._inputs)
+                maps.append(self._linear_map(weight, related))
+            if kept:
+                add_features(embedding, kept, related, maps[0][0], self._smoother)
         else:
             related = 1.0  # it has no table to fall back on
             embedding = context.learn_embedder(model, self._inputs, VECTOR_SIZE)
@@ -138,13 +142,16 @@ class Recipe:
 
     def _linear_map(self, weight: Tensor, size: float = 1.0) -> tuple[Tensor, ...]:
         """Centred vectors of all nodes' features, and the weight and the bias that give them."""
-        vectors = in_chunks(
-            self._model, lambda rows: self._inputs[rows].matmul(weight), self._nodes
-        )
-        sample = vectors[self.folds.rows]
+        sample = self._inputs[self.folds.rows].matmul(weight)
         mean = sample.mean(dim=0)
         factor = size * VECTOR_SIZE / max(float(sample.var(dim=0, correction=0).sum()) ** 0.5, 1e-6)
-        vectors.sub_(mean).mul_(factor)
+        is_large = len(self._nodes) * weight.size(1) > _FULL_PRECISION
+
+        def of(rows: Tensor) -> Tensor:
+            found = self._inputs[rows].matmul(weight).sub_(mean).mul_(factor)
+            return found.bfloat16() if is_large else found
+
+        vectors = in_chunks(self._model, of, self._nodes, self._run.ranks)
         return vectors, weight.mul_(factor), -factor * mean.to(weight.device)
 
     def _learn_labels(self, name: str, x: Any, branch: Layers) -> Classifiers:
@@ -187,8 +194,8 @@ class Recipe:
             weigh_teacher(parts)
             trust = min(float(teacher.blend.shares[graph_blend.SMOOTHED].sum()) / TRUSTED, 1.0)
         run.history.chosen["trust_in_edges"] = trust
-        weight = settings.teacher_weight
-        weight = TEACHER[not isinstance(model, TransductiveModel)] if weight is None else weight
+        usual = TEACHER[not isinstance(model, TransductiveModel)] * growth(len(self._nodes))
+        weight = usual if settings.teacher_weight is None else settings.teacher_weight
         self_train(
             student, teach, self._walker, self._informed, trust, useful, weight, settings, run
         )

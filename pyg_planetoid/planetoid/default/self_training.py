@@ -14,12 +14,13 @@ from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.sampler.walker import RandomWalker
 from pyg_planetoid.selection.metrics import cross_entropies, to_probabilities
 
-STEPS, ROUND, _MOST_ROUNDS = 100, 20, 8  # pseudo-labels are renewed after a round of steps
+STEPS, ROUND, _MOST_ROUNDS = 100, 20, 5  # pseudo-labels are renewed after a round of steps
 EPOCHS = 6  # how often a large graph's nodes are sampled
 RATE = 2.0  # times the learning rate of the other stages
+ROW_RATE = 3.0  # and again for a layer that trains by rows, most of which it meets a few times
 # The weight decay on the features as they are, as a factor. Where there are more of them each is
-# rarer, and would be drowned by the same decay.
-WORD_DECAY, _USUAL_WIDTH = 0.2, 2000
+# rarer, and would be drowned by the same decay. With very many, that of the dense inputs rises.
+WORD_DECAY, _USUAL_WIDTH, _VERY_WIDE = 0.2, 2000, 2**15
 HOP_DECAY = 0.8  # of a node's share in its walk's mean, with each step from the start
 OWN = 0.4  # the weight of a labelled node's own prediction, beside its walk's
 SHARPEN = 2.0
@@ -107,10 +108,12 @@ def self_train(
 
     decay, lr = settings.weight_decay / student.label_strength, settings.lr * RATE
     parts: list[Trainee] = []
+    width = max(layer.in_channels for layer in student.first)
+    words, dense = WORD_DECAY * min(_USUAL_WIDTH / width, 1) ** 2, max(width / _VERY_WIDE, 1) ** 2
     for layer, x in zip(student.to(run.device).first, student.inputs, strict=True):
-        words = WORD_DECAY * min(_USUAL_WIDTH / layer.in_channels, 1) ** 2
-        factor = (1 if isinstance(x, Tensor) else words) / (useful if parts else 1)
-        parts.append(Trainee(layer, lr, decay * factor))
+        factor = dense if isinstance(x, Tensor) else words
+        rate = lr * (ROW_RATE if layer.sparse_grad else 1)
+        parts.append(Trainee(layer, rate, decay * factor / (useful if parts else 1)))
     # Where a large part of the nodes has a label, pseudo-labels have little to add in more rounds.
     rounds = max(min(steps // ROUND, len(pool) // (3 * len(folds.train)), _MOST_ROUNDS), 3)
     options = {"averaging": settings.averaging, "replays": student.replays}

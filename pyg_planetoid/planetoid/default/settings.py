@@ -65,5 +65,10 @@ class Settings:
 
         On a large graph both grow, so that each node is sampled about equally often.
         """
-        growth = max(1.0, (num_nodes / _BASE_NODES) ** 0.25)
-        return self.steps or round(steps * growth), self.batches or round(0.6 * growth**3)
+        factor = growth(num_nodes)
+        return self.steps or round(steps * factor), self.batches or round(0.6 * factor**3)
+
+
+def growth(num_nodes: int) -> float:
+    """1 on a small graph, and 4 at five million nodes."""
+    return max(1.0, (num_nodes / _BASE_NODES) ** 0.25)
