@@ -17,6 +17,7 @@ from benchmarks.overview.case import Case, Command, Job
 from benchmarks.overview.scripts import embed, tables
 
 LABELLED = ("Cora files", "planted files")
+RUNS = ("Cora run", "planted run")
 TABLES = ("Cora table", "500k-row table")
 MODELS = ("Cora", "power law")
 
@@ -27,6 +28,14 @@ def read_graph(folder: Path) -> Job:
 
 def pandas_graph(folder: Path) -> Job:
     return Job(partial(tables.read_edges, folder / "edges.csv"))
+
+
+def read_frame(folder: Path) -> Job:
+    return Job(partial(ours.read_graph, pd.read_csv(folder / "edges.csv")))
+
+
+def pandas_frame(folder: Path) -> Job:
+    return Job(partial(tables.number_edges, pd.read_csv(folder / "edges.csv")))
 
 
 def read_features(folder: Path) -> Job:
@@ -103,6 +112,14 @@ CASES = [
         patience=10,
     ),
     Case(
+        "read_graph, from a frame",
+        "",
+        ("Cora files", "10M-line file"),
+        read_frame,
+        {"pandas, NumPy": pandas_frame},
+        patience=10,
+    ),
+    Case(
         "read_features",
         "read_features",
         TABLES,
@@ -144,6 +161,16 @@ CASES = [
         ),
         {"pandas, scikit-learn": script("features", labels_right)},
     ),
+    Case(
+        "command predict, 100 new nodes",
+        "",
+        RUNS,
+        command(f"predict --model . {_FILES} --out out/predictions.csv", labels_right),
+        {"pandas, PyG GCN, trained again": _GCN["pandas, PyG GCN"]},
+        patience=30,
+    ),
+    Case("command suggest", "suggest", RUNS, command(f"suggest --model . {_FILES}")),
+    Case("command explain", "explain", RUNS, command(f"explain --model . {_FILES} user_0")),
     Case(
         "command compare",
         "compare",

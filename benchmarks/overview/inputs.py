@@ -42,6 +42,18 @@ def mentions(num_nodes: int) -> Data:
     return mention_graph(num_nodes)
 
 
+def typed(name: str) -> Any:
+    from benchmarks.typed import load
+
+    return load(name)
+
+
+def papers(count: int) -> dict:
+    from benchmarks.metapaths import bibliography
+
+    return bibliography(count)
+
+
 def planted(num_nodes: int, num_classes: int = 8) -> Data:
     """Five edges a node, 60% of them inside a class; 32 noisy features; 1% of the labels."""
     y = torch.arange(num_nodes) % num_classes
@@ -53,10 +65,11 @@ def planted(num_nodes: int, num_classes: int = 8) -> Data:
     return Data(x, edge_index, y=y, train_mask=known, test_mask=~known)
 
 
-def files(data: Data, folder: Path) -> Path:
+def files(data: Data, folder: Path, numbers: np.ndarray | None = None) -> Path:
     """Writes a graph as a user would have it, and the test labels to ``truth.csv``."""
-    numbers = np.random.default_rng(0).choice(10**9, data.num_nodes, replace=False)
-    names = pa.array([f"user_{number:x}" for number in numbers.tolist()])
+    if numbers is None:
+        numbers = np.random.default_rng(0).choice(10**9, data.num_nodes, replace=False)
+    names = pa.array([f"user_{number:x}" for number in [0, *numbers[1 : data.num_nodes].tolist()]])
 
     def write(name: str, columns: dict[str, Any]) -> None:
         options = pyarrow.csv.WriteOptions(quoting_style="none")
@@ -90,6 +103,20 @@ def with_models(data: Data, folder: Path) -> Path:
     return files(data, folder)
 
 
+def with_run(data: Data, folder: Path) -> Path:
+    """The files, and ``auto`` as fitted before their last hundred nodes came."""
+    from pyg_planetoid import build_model, fit, read_graph, save
+
+    numbers = np.random.default_rng(0).choice(10**9, data.num_nodes, replace=False)
+    files(data.subgraph(torch.arange(data.num_nodes - 100)), folder, numbers)
+    graph = read_graph(
+        folder / "edges.csv", labels=folder / "labels.csv", features=folder / "features.csv"
+    )
+    fit(model := build_model("auto", graph), graph, seed=0)
+    save(model, folder / "model.safetensors")
+    return files(data, folder, numbers)
+
+
 def vectors(num_rows: int) -> torch.Tensor:
     """Vectors of 128 numbers, around 100 centres."""
     return torch.randn(100, 128)[torch.randint(100, (num_rows,))] + torch.randn(num_rows, 128)
@@ -109,12 +136,19 @@ MAKERS: dict[str, Callable[[Path], Any]] = {
     "arxiv": lambda _: undirected("arxiv"),
     "mentions": lambda _: mentions(100_000),
     "power law": lambda _: power_law(1_000_000, 10_000_000),
+    "planted": lambda _: planted(50_000),
+    "acm": lambda _: typed("acm"),
+    "freebase": lambda _: typed("freebase"),
+    "10k papers": lambda _: papers(10_000),
+    "1M papers": lambda _: papers(1_000_000),
     "20k rows": lambda _: planted(20_000),
     "2k vectors": lambda _: vectors(2_000),
     "30k vectors": lambda _: vectors(30_000),
     "Cora files": lambda folder: files(undirected("Cora"), folder),
     "NELL files": lambda folder: files(undirected("nell.0.1"), folder),
     "planted files": lambda folder: files(planted(50_000), folder),
+    "Cora run": lambda folder: with_run(undirected("Cora"), folder),
+    "planted run": lambda folder: with_run(planted(50_000), folder),
     "10M-line file": lambda folder: files(power_law(1_000_000, 20_000_000), folder),
     "Cora table": lambda folder: with_models(undirected("Cora"), folder),
     "500k-row table": lambda folder: with_models(planted(500_000), folder),

@@ -4,13 +4,15 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.overview import files, methods, results, sampling, vectors
+from benchmarks.overview import files, methods, results, sampling, vectors, workflows
 from benchmarks.overview.case import Case
 from benchmarks.overview.measure import WARM_UP_BELOW, Bench, Outcome
 
-CASES = [*sampling.CASES, *vectors.CASES, *methods.CASES, *files.CASES]
+CASES = [*sampling.CASES, *vectors.CASES, *methods.CASES, *workflows.CASES, *files.CASES]
 #: Public names that no case times.
-NOT_TIMED = dict.fromkeys(("Context", "History", "Smoothing"), "a record, which does no work")
+NOT_TIMED = dict.fromkeys(
+    ("Context", "Doubts", "Explanation", "History", "Smoothing"), "a record, which does no work"
+)
 OUR_LIMIT = 90
 #: Past its case's patience, a peer is stopped at this many times our time.
 PEER_FACTOR = 2.5

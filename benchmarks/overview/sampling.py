@@ -71,6 +71,12 @@ def uniform_walks(name: str, count: int | None) -> Case:
     return Case(name, "RandomWalker", GRAPHS, partial(walk, count=count), peers)
 
 
+def walk_function(data: Data, library: str) -> Job:
+    """From the list of edges, which each call sorts."""
+    random_walk = import_module(library).random_walk
+    return Job(partial(random_walk, *data.edge_index, starts(data, None), STEPS))
+
+
 def transform(data: Data) -> Job:
     return Job(lambda: ours.PlanetoidContextSampler(data.num_nodes, graph_ratio=1.0)(data))
 
@@ -153,6 +159,13 @@ CASES = [
         GRAPHS,
         partial(walk, **_BIAS),
         {"torch_cluster": partial(compiled_walk, library="torch_cluster", **_BIAS)},
+    ),
+    Case(
+        "random_walk",
+        "random_walk",
+        GRAPHS,
+        partial(walk_function, library="pyg_planetoid"),
+        {"torch_cluster": partial(walk_function, library="torch_cluster")},
     ),
     Case(
         "context transform",

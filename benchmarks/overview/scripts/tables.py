@@ -7,8 +7,11 @@ import pandas as pd
 
 
 def read_edges(path: Path | str, more_names: tuple[pd.Series, ...] = ()) -> tuple[np.ndarray, list]:
+    return number_edges(pd.read_csv(path), more_names)
+
+
+def number_edges(table: pd.DataFrame, more_names: tuple = ()) -> tuple[np.ndarray, list]:
     """Each linked pair once in each direction, sorted; and the names of the nodes."""
-    table = pd.read_csv(path)
     numbers, names = pd.concat([*more_names, table["source"], table["target"]]).factorize()
     source, target = numbers[-2 * len(table) :].reshape(2, -1)
     keys = np.concatenate([source << 32 | target, target << 32 | source])
