@@ -7,8 +7,9 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from pyg_planetoid.cli.console import Console
+from pyg_planetoid.cli.devices import open_device, tensors_on
 from pyg_planetoid.cli.outputs import check_outputs
-from pyg_planetoid.cli.source import open_device, open_graph, tensors_on
+from pyg_planetoid.cli.source import open_graph
 from pyg_planetoid.cli.trials import (
     fit_method,
     held_back,

@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 
 from pyg_planetoid.cli.console import Console
+from pyg_planetoid.cli.devices import open_device, tensors_on
 from pyg_planetoid.cli.outputs import check_outputs
 from pyg_planetoid.cli.predict import open_for
-from pyg_planetoid.cli.source import open_device, open_graph, open_model, tensors_on
+from pyg_planetoid.cli.source import open_graph, open_model
 from pyg_planetoid.io.spreadsheet import write_csv
 from pyg_planetoid.labelling.explain import Explainer
 from pyg_planetoid.labelling.likeness import Likeness

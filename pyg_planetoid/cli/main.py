@@ -204,4 +204,4 @@ def neighbors(**arguments: Any) -> None:
       pyg-planetoid neighbors --model run Ann "Dan Smith"
       pyg-planetoid neighbors --vectors vectors.txt -k 5 Ann
     """
-    run("vectors", "neighbors", arguments)
+    run("neighbors", "neighbors", arguments)

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 
 from pyg_planetoid.cli.console import Console
+from pyg_planetoid.cli.devices import open_device, tensors_on
 from pyg_planetoid.cli.outputs import RUN_FILES, check_outputs
-from pyg_planetoid.cli.source import open_device, open_features, open_graph, open_model, tensors_on
+from pyg_planetoid.cli.source import open_features, open_graph, open_model
 from pyg_planetoid.data.alignment import seen_by
 from pyg_planetoid.labelling.view import View
 from pyg_planetoid.report.answers import write_predictions

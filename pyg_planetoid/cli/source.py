@@ -1,8 +1,6 @@
-"""The graph, the model and the device that a command's options name."""
+"""The graph and the model that a command's options name."""
 
 import contextlib
-import copy
-import os
 import sys
 import urllib.request
 from collections import Counter
@@ -66,29 +64,11 @@ def title(source: dict[str, Any]) -> str:
     return source["dataset"] or ", ".join(path.name for path in input_paths(source, "edges"))
 
 
-def open_device(name: str) -> torch.device:
-    if name == "cuda" and torch.distributed.is_torchelastic_launched():
-        name = f"cuda:{os.environ['LOCAL_RANK']}"
-    try:
-        torch.zeros(1, device=name).item()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise ValueError(f"--device {name} cannot be used: {str(error).splitlines()[0]}") from None
-    return torch.device(name)
-
-
 def open_model(path: Path, device: torch.device) -> Any:
     try:
         return load(path, device=device)
     except TypeError as error:
         raise ValueError(f"{error}, which only Python can give") from None
-
-
-def tensors_on(data: Any, device: torch.device) -> Any:
-    """A copy with its tensors on ``device``; ``Data.to`` would visit each of the names."""
-    data = copy.copy(data)
-    for store in data.stores:
-        store.update({k: v.to(device) for k, v in store.items() if isinstance(v, torch.Tensor)})
-    return data
 
 
 def _benchmark(name: str, root: Path) -> Data:

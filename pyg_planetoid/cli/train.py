@@ -7,8 +7,9 @@ from tqdm.auto import tqdm
 
 from pyg_planetoid.cli.checkpoints import checkpoint_stem, remove_checkpoints
 from pyg_planetoid.cli.console import Console
+from pyg_planetoid.cli.devices import open_device, tensors_on
 from pyg_planetoid.cli.outputs import RUN_FILES, check_outputs
-from pyg_planetoid.cli.source import open_device, open_graph, tensors_on, title
+from pyg_planetoid.cli.source import open_graph, title
 from pyg_planetoid.cli.trials import (
     Fitted,
     fit_method,

@@ -1,7 +1,5 @@
-"""The ``embed`` and ``neighbors`` commands."""
+"""The ``embed`` command."""
 
-import difflib
-import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -10,43 +8,21 @@ from torch import Tensor
 from torch_geometric.data import Data, HeteroData
 
 from pyg_planetoid.cli.console import Console
+from pyg_planetoid.cli.devices import open_device, tensors_on
 from pyg_planetoid.cli.outputs import check_outputs
-from pyg_planetoid.cli.source import open_device, open_features, open_graph, open_model, tensors_on
-from pyg_planetoid.embeddings.nearest import nearest_neighbors
-from pyg_planetoid.io.table import preview, warn
-from pyg_planetoid.io.vectors import as_word, read_vectors, vector_files, write_vectors
+from pyg_planetoid.cli.source import open_features, open_graph, open_model
+from pyg_planetoid.io.table import warn
+from pyg_planetoid.io.vectors import vector_files, write_vectors
 from pyg_planetoid.train.api import build_model, fit
 from pyg_planetoid.train.method import method_named, name_of
 
 
 def embed(console: Console, *, out: Path, **source: Any) -> dict[str, Any]:
     check_outputs(vector_files(out), source)
-    names, z = _named_vectors(console, **source)
+    names, z = named_vectors(console, **source)
     paths = list(map(str, write_vectors(out, names, z.numpy())))
     console.say(f"Wrote {len(z):,} vectors of {z.size(1)} numbers to {' and '.join(paths)}.")
     return {"nodes": len(z), "dimensions": z.size(1), "files": paths}
-
-
-def neighbors(
-    console: Console, *, nodes: tuple[str, ...], k: int, vectors: Path | None, **source: Any
-) -> dict[str, Any]:
-    if vectors is None:
-        names, z = _named_vectors(console, **source)
-    elif source["model"] or source["edges"] or source["dataset"]:
-        raise ValueError("give --vectors, or a model, or a graph, but only one of them")
-    else:
-        names, array = read_vectors(vectors)
-        z = torch.from_numpy(array)
-    rows = torch.tensor(_find(nodes, names))
-    similarities, indices = nearest_neighbors(z.to(open_device(source["device"])), rows, k)
-    found: dict[str, list[dict[str, Any]]] = {}
-    table = [["node", "neighbor", "similarity"]]
-    for node, values, others in zip(nodes, similarities.tolist(), indices.tolist(), strict=True):
-        pairs = [(names[other], value) for other, value in zip(others, values, strict=True)]
-        found[node] = [{"node": name, "similarity": value} for name, value in pairs]
-        table += [[node, name, f"{value:.3f}"] for name, value in pairs]
-    console.table(table)
-    return {"neighbors": found}
 
 
 @torch.no_grad()
@@ -58,7 +34,7 @@ def vectors_of(model: Any, x: Tensor | None) -> Tensor | None:
     return z.detach().cpu()
 
 
-def _named_vectors(
+def named_vectors(
     console: Console,
     *,
     model: Path | None,
@@ -68,6 +44,7 @@ def _named_vectors(
     device: str,
     **source: Any,
 ) -> tuple[list[str], Tensor]:
+    """The nodes' names and vectors, from a saved model or learnt from a graph."""
     target = open_device(device)
     if bool(model) == bool(source["edges"] or source["dataset"]):
         raise ValueError("give either a saved model with --model, or a graph with --edges")
@@ -110,14 +87,3 @@ def _saved_vectors(
     if isinstance(names, dict):
         names = [f"{kind}:{name}" for kind, some in names.items() for name in some or ()]
     return names or list(map(str, range(len(z)))), z
-
-
-def _find(nodes: tuple[str, ...], names: list[str]) -> list[int]:
-    places = {unicodedata.normalize("NFC", name): row for row, name in enumerate(names)}
-    rows = []
-    for node in (unicodedata.normalize("NFC", node) for node in nodes):
-        if (row := places.get(node, places.get(as_word(node)))) is None:
-            close = difflib.get_close_matches(node, names[:100_000]) or names[:3]
-            raise ValueError(f"there is no node {node!r}; there are names like {preview(close)}")
-        rows.append(row)
-    return rows

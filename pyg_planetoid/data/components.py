@@ -81,7 +81,7 @@ def _principal_axes(x: Features, weight: Tensor, rank: int) -> Tensor:
     def covariance_times(axes: Tensor) -> Tensor:
         scaled = axes.requires_grad_() * weight
         scores = x.matmul(scaled if x.words is not None else scaled[:-1])
-        return torch.autograd.grad(scores, axes, (scores - scores.mean(dim=0)).detach())[0]
+        return torch.autograd.grad((scores * (scores - scores.mean(dim=0)).detach()).sum(), axes)[0]
 
     axes = torch.randn(len(weight), min(rank + _SPARE, len(weight) - 1), device=weight.device)
     for _ in range(_POWER_STEPS):

@@ -68,7 +68,9 @@ class SparseRows:
             return narrow.matmul(rows, dropout=dropout)
         drop = min(round(dropout * _LEVELS), _LEVELS - 1)
         key = torch.randint(2**62, (1,), device=self.col.device) if drop else None
-        return _Product.apply(dense.to(self.col.device, torch.float32), self, drop, key).to(dense)
+        given = dense.to(self.col.device, torch.float32)
+        is_tracked = given.requires_grad and torch.is_grad_enabled()
+        return (_Product.apply if is_tracked else _product)(given, self, drop, key).to(dense)
 
     def row_sums(self) -> Tensor:
         return self.matmul(self.value.new_ones(self.num_cols, 1))[:, 0]
@@ -96,11 +98,15 @@ class SparseRows:
         return replace(self, value=value)
 
 
+def _product(dense: Tensor, x: SparseRows, drop: int, key: Tensor | None) -> Tensor:
+    return kernel("sparse", dense.device).matmul(x.csr, x.rows, dense.contiguous(), drop, key)
+
+
 class _Product(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, dense: Tensor, x: SparseRows, drop: int, key: Tensor | None) -> Tensor:
         ctx.call = x, drop, key
-        return kernel("sparse", dense.device).matmul(x.csr, x.rows, dense.contiguous(), drop, key)
+        return _product(dense, x, drop, key)
 
     @staticmethod
     @torch.autograd.function.once_differentiable

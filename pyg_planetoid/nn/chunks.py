@@ -1,7 +1,8 @@
 """Runs a model over many nodes in bounded memory."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
@@ -32,9 +33,8 @@ def in_chunks(
     The result is on the device of ``rows``, or in ``out``. ``ranks`` share the chunks.
     """
     size = size or (_ROWS if getattr(model, "encoder", None) is None else _ENCODER_ROWS)
-    ranks, was_training = ranks or Ranks(), model.training
-    model.eval()
-    try:
+    ranks = ranks or Ranks()
+    with evaluating(model):
         if out is None and len(rows) <= size:
             return rows_to(rows).to(rows.device)
         if out is None:
@@ -45,5 +45,18 @@ def in_chunks(
                 if len(chunk):
                     part.copy_(rows_to(chunk))
         return ranks.complete(out)
+
+
+@contextmanager
+def evaluating(model: torch.nn.Module) -> Iterator[None]:
+    """Within this ``model`` is in eval mode."""
+    training = [module for module in model.modules() if module.training]
+    if training:
+        model.eval()
+    try:
+        yield
     finally:
-        model.train(was_training)
+        if training:
+            model.train()
+            for module in set(model.modules()).difference(training):
+                module.training = False

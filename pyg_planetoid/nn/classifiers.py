@@ -48,15 +48,16 @@ class Classifiers(Module):
         self.inputs, self.folds = inputs, folds
         self._hidden_dropout = hidden_dropout
         sizes, copies = [*widths, len(folds.classes)], folds.copies
-        self.first: Any = ModuleList(
+        first = [
             InputLinear(_width(x), copies * sizes[0], dropout)
             for x, dropout in zip(inputs, dropouts, strict=True)
-        )
-        for layer, x in zip(self.first, inputs, strict=True):
+        ]
+        self.first: Any = ModuleList(first)
+        for layer, x in zip(first, inputs, strict=True):
             layer.sparse = not isinstance(x, Tensor)
             torch.nn.init.zeros_(layer.weight)
         if widths:  # a rectifier passes no gradient at 0
-            torch.nn.init.constant_(self.first[0].bias, 0.01)
+            torch.nn.init.constant_(first[0].bias, 0.01)
         shapes = list(itertools.pairwise(sizes))
         self.weights = ParameterList(
             Parameter(torch.randn(copies, a, b) * a**-0.5) for a, b in shapes

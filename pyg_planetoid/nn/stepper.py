@@ -128,7 +128,7 @@ class _Adam:
         rows = zip(self.weights, self.means, self.squares, self._steps, strict=True)
         if used := [(w, w.grad.to_dense(), *state) for w, *state in rows if w.grad is not None]:
             weights, grads, means, squares, steps = map(list, zip(*used, strict=True))
-            options = _ADAM | {"lr": self._lr, "weight_decay": self._decay}
+            options: Any = _ADAM | {"lr": self._lr, "weight_decay": self._decay}
             adam(weights, grads, means, squares, [], steps, **options)
 
 

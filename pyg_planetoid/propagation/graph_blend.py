@@ -150,7 +150,7 @@ class GraphBlend(FittedModule):
         self.blend.fit(candidates(folds.rows), spreader.usual, folds)
         if final:
             root = spreader.smoother.root
-            units = 1, root, root, root, 1
+            units: list[Tensor | int] = [1, root, root, root, 1]
             self.votes = large_empty(
                 (len(votes), *votes[0][:, 0].shape), torch.bfloat16, root.device
             )

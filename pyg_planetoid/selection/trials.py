@@ -1,7 +1,5 @@
 """Choosing among the settings of one method, by log-loss on labels that it has not seen."""
 
-from itertools import product
-
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -67,11 +65,11 @@ def tempered_log_loss(probabilities: Tensor, y: Tensor) -> float:
     shares = F.normalize(answers.sum(dim=1, keepdim=True) + 0.5, p=1, dim=0)
     logs, base = (found + _FLOOR * shares).log(), shares.log()
 
-    losses, doubts = [], found.new_tensor(_DOUBTS)[:, None]
     # A prediction that says nothing is either even, or else the class shares.
-    for factor, centre in product(_FACTORS, (torch.zeros_like(base), base)):
-        tempered = (centre + factor * (logs - centre)).softmax(dim=0)
-        right, usual = ((part * answers).sum(dim=0) for part in (tempered, shares))
-        mixed = right.flatten().lerp(usual.flatten(), doubts).clamp(min=1e-12)
-        losses.append(-mixed.log().sum(dim=1))
-    return float(torch.cat(losses).min() / len(y))
+    centres, usual = torch.stack([torch.zeros_like(base), base]), (shares * answers).sum(dim=0)
+    losses, doubts = [], found.new_tensor(_DOUBTS)[:, None, None, None]
+    for factors in found.new_tensor(_FACTORS).split(max(_MAX_CELLS // (2 * logs.numel()), 1)):
+        tempered = centres + factors.view(-1, *[1] * centres.dim()) * (logs - centres)
+        right = (tempered.softmax(dim=2) * answers).sum(dim=2).flatten(2)
+        losses.append(-right.lerp(usual.flatten(), doubts).clamp_(min=1e-12).log_().sum(-1).max())
+    return float(min(losses) / len(y))

@@ -1,8 +1,6 @@
 """One way to run every method."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -16,6 +14,7 @@ from pyg_planetoid.data.labels import check_scores
 from pyg_planetoid.data.numbers import check_positive
 from pyg_planetoid.data.several_graphs import Graphs, as_one_graph
 from pyg_planetoid.data.task import Task
+from pyg_planetoid.nn.chunks import evaluating
 from pyg_planetoid.runtime.paths import PathLike
 from pyg_planetoid.runtime.ranks import Ranks, forked_generators, own_generators
 from pyg_planetoid.runtime.run import History, Run
@@ -164,12 +163,12 @@ def predict(model: Module, data: Graphs, *, split: int | None = None) -> Tensor:
     data = as_one_graph(data)
     if own_name(model) is None:
         of_module: Any = _method_of_module(model, data).predict
-        with _evaluating(model):
+        with evaluating(model):
             return of_module(model, Task(data))
     method = method_named(name_of(model))
     if method.predict is None:
         raise TypeError(f"{type(model).__name__} learns vectors and no labels; call embed()")
-    with seen_by(model, data, split, new_nodes=method.new_nodes) as task, _evaluating(model):
+    with seen_by(model, data, split, new_nodes=method.new_nodes) as task, evaluating(model):
         check_scores(task.num_nodes, getattr(model, "out_channels", None) or 0, task.device)
         return _of_targets(method.predict(model, task), task)
 
@@ -198,7 +197,7 @@ def embed(model: Any, data: Data | HeteroData, *, node_type: str | None = None) 
     method = method_named(name_of(model))
     if not hasattr(model, "embed"):
         raise TypeError(f"{type(model).__name__} has no vectors; fit a DeepWalk or a PlanetoidT")
-    with seen_by(model, data, new_nodes=method.embed is not None) as task, _evaluating(model):
+    with seen_by(model, data, new_nodes=method.embed is not None) as task, evaluating(model):
         types = {nodes.name: nodes for nodes in task.node_types}
         if node_type not in types and (node_type is not None or _has_no_target(method, task)):
             raise ValueError(f"'node_type' must be one of {list(types)}, got {node_type!r}")
@@ -222,16 +221,6 @@ def _has_no_target(method: Method, task: Task) -> bool:
 
 def _of_targets(rows: Tensor, task: Task) -> Tensor:
     return rows[: task.num_targets].clone() if len(rows) > task.num_targets else rows
-
-
-@contextmanager
-def _evaluating(model: Module) -> Iterator[None]:
-    was_training = model.training
-    model.eval()
-    try:
-        yield
-    finally:
-        model.train(was_training)
 
 
 def _check_recipe(recipe: str) -> str:

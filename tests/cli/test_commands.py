@@ -103,3 +103,16 @@ def test_vectors_from_edges_alone(cli, files, method, device):
     found = cli.json("neighbors", "--vectors", "z.txt", "-k", 3, *files.names)["neighbors"]
     pairs = [(node, row["node"].replace("_", " ")) for node in found for row in found[node]]
     assert mean(files.truth[a] == files.truth[b] for a, b in pairs) > 0.8
+
+
+def test_a_command_imports_the_rest_of_pyg_only_when_it_is_used():
+    code = """
+import sys
+from pyg_planetoid.cli.imports import import_quickly
+import_quickly("pyg_planetoid.cli.predict")
+assert not {"torch._dynamo", "torch_geometric.datasets"} & sys.modules.keys()
+import torch, torch_geometric
+assert torch_geometric.datasets.KarateClub()[0].num_nodes == 34
+assert torch_geometric.is_torch_instance(torch.nn.ReLU(), torch.nn.ReLU)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

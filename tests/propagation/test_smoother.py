@@ -34,3 +34,18 @@ def test_wrong_shapes_are_refused():
 def test_float64_probabilities():
     smoother, p, y = GraphSmoother(torch.tensor([[0], [1]])), torch.rand(2, 2), torch.arange(2)
     torch.testing.assert_close(smoother(p.double(), y, y == 0).float(), smoother(p, y, y == 0))
+
+
+@pytest.mark.parametrize("width", [3, 20])
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-5), (torch.bfloat16, 0.03)])
+def test_blocks_of_rows_give_the_dense_series(monkeypatch, width, dtype, error):
+    monkeypatch.setattr("pyg_planetoid.propagation.adjacency._BLOCK_VALUES", 7 * width)
+    monkeypatch.setattr("pyg_planetoid.propagation.adjacency.CACHED", 0)
+    edges, x = torch.rand(30, 30).lt(0.1).triu(1).nonzero().T, torch.rand(30, width)
+    links = torch.eye(30).index_put((edges[0], edges[1]), torch.tensor(1.0))
+    links = links.maximum(links.T)
+    step, expected = links / (links.sum(dim=0) * links.sum(dim=1, keepdim=True)).sqrt(), x
+    for _ in range(5):
+        expected = 0.8 * step @ expected + 0.2 * x
+    found = GraphSmoother(edges, num_nodes=30).spread(x.to(dtype), Smoothing(0.2, 5))
+    torch.testing.assert_close(found.float(), expected, atol=error, rtol=0)
