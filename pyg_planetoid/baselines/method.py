@@ -24,7 +24,7 @@ NUM_PAIRS = 2**18
 
 
 def baseline(cls: type[Feat], fit: Callable[..., None], *, multi_label: bool = True) -> Method:
-    traits = {"needs_features": True, "inductive": True, "multi_label": multi_label}
+    traits: Any = {"needs_features": True, "inductive": True, "multi_label": multi_label}
     return Method(cls, partial(_build, cls), fit, _predict, **traits)
 
 

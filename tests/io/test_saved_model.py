@@ -189,6 +189,15 @@ def test_models_of_format_1_predict_as_they_did_also_when_saved_again(name, path
     torch.testing.assert_close(predict(load(path), data), data[name])
 
 
+@pytest.mark.parametrize("name", ["auto", "planetoid-t", "planetoid-i", "planetoid-g"])
+def test_models_of_format_2_label_old_and_new_nodes_as_they_did(name):
+    """Release 0.3.0 fitted them on all but the last 6 nodes. They are never written again."""
+    folder = FORMAT_1.with_name("format-2")
+    data = Data(**safetensors.torch.load_file(folder / "expected.safetensors"))
+    found = predict(load(folder / f"{name}.safetensors"), data)
+    torch.testing.assert_close(found, data[name], atol=1e-4, rtol=0)
+
+
 def test_parts_that_a_fit_adds_are_built_again(path, monkeypatch):
     class Trees(Part):
         def __init__(self, depth):

@@ -75,4 +75,4 @@ def test_a_step_over_very_many_features_has_fixed_shapes_on_a_gpu(name, monkeypa
 def test_dropout_keeps_its_share_and_the_mean(rate):
     kept = drop(torch.ones(301, 333), rate)
     assert float((kept == 0).float().mean()) == pytest.approx(rate, abs=0.01)
-    assert float(kept.mean()) == pytest.approx(rate < 1, abs=0.01)
+    assert float(kept.mean()) == pytest.approx(float(rate < 1), abs=0.01)
