@@ -86,8 +86,8 @@ def fit(
     evidence = Evidence(summaries, labels, folds.targets.mean(dim=0))
     model.multi_label.fill_(folds.multi_label)
     model.logits = answers.new_empty(len(nodes), model.out_channels)
-    for share in filter(lambda share: share.start < share.stop, run.ranks.shares(len(nodes))):
-        model.logits[share] = _blended(model, answers[share], evidence, nodes[share])
+    if len(own := torch.cat([nodes[share] for share in run.ranks.shares(len(nodes))])):
+        model.logits[own] = _blended(model, answers[own], evidence, own)
     run.ranks.complete(model.logits)
     if ranks_only and held_out is not None:  # the stand-ins were taught to be of the rest
         rest = ~torch.isin(held_out.labels.index, given.index.cpu())

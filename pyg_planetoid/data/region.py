@@ -1,6 +1,7 @@
 """The part of a graph that must be predicted again, because it has changed since the fit."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -61,7 +62,6 @@ class Region:
         nodes: Its nodes, by their ids in the task. The other attributes number them from 0.
         rows: Those to predict again.
         stored: The model's row for each node, or -1 for a new one.
-        labels: The known labels, as rows of 0 and 1 over the classes of the fit.
     """
 
     def __init__(
@@ -89,16 +89,21 @@ class Region:
         self._number[self.nodes] = torch.arange(len(self.nodes), device=task.device)
         self.rows, self.stored = changed[self.nodes].nonzero().view(-1), alignment.rows[self.nodes]
 
+        self._fitted, self._withdrawn = fitted, alignment.label_changed[self.nodes] & is_whole
+
+    @cached_property
+    def labels(self) -> Labels:
+        """The known labels, as rows of 0 and 1 over the classes of the fit."""
+        task, fitted = self._task, self._fitted
         targets = torch.zeros(len(self.nodes), len(fitted.classes), device=task.device)
         place = torch.searchsorted(fitted.index, self.stored).clamp_(max=len(fitted.index) - 1)
-        withdrawn = alignment.label_changed[self.nodes] & is_whole
-        known = (fitted.index[place] == self.stored) & ~withdrawn
+        known = (fitted.index[place] == self.stored) & ~self._withdrawn
         targets[known] = fitted.targets()[place[known]]
         if task.has_labels:
-            given = task.train[present[task.train.index]]
+            given = task.train[torch.isin(task.train.index, self.nodes)]
             known[self._number[given.index]] = True
             targets[self._number[given.index]] = _in_classes(given, fitted.classes)
-        self.labels = Labels(known.nonzero().view(-1), targets[known])
+        return Labels(known.nonzero().view(-1), targets[known])
 
     @classmethod
     def of(cls, task: Task, fitted: FitLabels, size: int, reach: int = 1) -> "Region | None":

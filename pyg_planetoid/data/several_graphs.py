@@ -12,10 +12,11 @@ _MASKS = "train_mask", "val_mask"
 _TENSORS = "x", "edge_index", "edge_weight", "edge_attr", "edge_type", "y", *_MASKS
 
 
-def as_one_graph(data: Graphs) -> Any:
+def as_one_graph(data: Graphs, *, training: bool = True) -> Any:
     """The disjoint union of a list or data set of graphs. Anything else is returned as it is.
 
-    In a graph with ``y`` and neither mask, all labels are training labels.
+    In a graph with ``y`` and neither mask, all labels are training labels. Without ``training``
+    none is, since they may be the ones that a prediction is scored on.
     """
     if not isinstance(data, list | tuple | torch.utils.data.Dataset):
         return data
@@ -28,7 +29,7 @@ def as_one_graph(data: Graphs) -> Any:
         if any(graph.get(key) != graphs[0].get(key) for graph in graphs):
             raise ValueError(f"the graphs differ in '{key}'; read them with the same model=")
 
-    parts = [_with_masks(graph, number) for number, graph in enumerate(graphs)]
+    parts = [_with_masks(graph, number, training) for number, graph in enumerate(graphs)]
     if not any(part.val_mask.any() for part in parts):
         for part in parts:
             del part.val_mask
@@ -45,7 +46,7 @@ def _has_masks(graph: Any) -> bool:
     return isinstance(graph, Data) and any(key in graph for key in _MASKS)
 
 
-def _with_masks(graph: Data, number: int) -> Data:
+def _with_masks(graph: Data, number: int, training: bool) -> Data:
     part = Data(**{key: graph[key] for key in _TENSORS if key in graph}, num_nodes=graph.num_nodes)
     if "x" in part and part.x.layout != torch.strided:  # PyG stacks no other sparse layout by rows
         part.x = part.x.to_sparse_csr()
@@ -57,7 +58,7 @@ def _with_masks(graph: Data, number: int) -> Data:
     like = next((part[key] for key in _MASKS if key in part), None)
     if like is None:
         device = part.y.device if "y" in part else None
-        like = part.train_mask = torch.ones(part.num_nodes, dtype=torch.bool, device=device)
+        like = part.train_mask = torch.full((part.num_nodes,), training, device=device)
     for key in _MASKS:
         if key not in part:
             part[key] = torch.zeros_like(like)

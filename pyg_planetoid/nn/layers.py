@@ -89,6 +89,7 @@ class InputLinear(torch.nn.Module):
 
 def fill_uniform(weight: Tensor, bound: float) -> None:
     """Random values within ``bound``. torch draws on one thread, so each draw gives four."""
+    weight.data = weight.data.contiguous()
     for part in weight.detach().view(-1).split(2**20):
         words = part.new_empty(-(-len(part) // 4), dtype=torch.long).random_(-(2**63), None)
         torch.mul(words.view(torch.int16)[: len(part)], bound / 2**15, out=part)

@@ -160,7 +160,7 @@ def predict(model: Module, data: Graphs, *, split: int | None = None) -> Tensor:
         >>> predict(model, data).shape
         torch.Size([34, 4])
     """
-    data = as_one_graph(data)
+    data = as_one_graph(data, training=False)
     if own_name(model) is None:
         of_module: Any = _method_of_module(model, data).predict
         with evaluating(model):

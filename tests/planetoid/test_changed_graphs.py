@@ -91,3 +91,13 @@ def test_a_typed_graph_grows_in_either_type_and_loses_a_relation(name):
             store.node_names = [f"{kind} {n}" for n in range(store.num_nodes)]
         model = model if data is later else fitted(name, data, **options)
     assert (predict(model, later).argmax(dim=1) == flat.y).float().mean() > 0.9
+
+
+@pytest.mark.parametrize("name", ["auto", "planetoid-t"])
+def test_predict_reads_no_label_of_a_further_graph_without_masks(name):
+    seen, other = (Data(g.x, g.edge_index, y=g.y) for g in (planted(60), planted(30, seed=1)))
+    fit(model := build_model(name, planted(60)), [seen], seed=0, steps=10)
+    expected = predict(model, [seen, other])
+    assert expected[:60].equal(predict(model, [seen]))
+    other.y = other.y.roll(1)
+    assert predict(model, [seen, other]).equal(expected)

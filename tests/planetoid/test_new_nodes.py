@@ -90,6 +90,7 @@ def test_a_label_of_an_unknown_class_is_refused(name):
     data.train_mask[-1], data.y[-1] = True, 3
     with pytest.raises(ValueError, match="fitted without"):
         predict(fitted(name), data)
+    assert embed(fitted(name), data).equal(embed(fitted(name), grown()))
 
 
 def test_a_new_label_is_the_answer_for_its_own_node(name):

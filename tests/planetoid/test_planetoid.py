@@ -142,3 +142,8 @@ def test_an_explainer_finds_the_nodes_own_words_and_no_edge(name):
     assert torch.equal(found.node_mask > 0, expected)
     assert not found.edge_mask.any()
     assert list(model.state_dict()) == keys
+
+
+def test_a_model_in_training_mode_compiles_with_its_dropout():
+    model, x = torch.compile(PlanetoidI(8, 3), fullgraph=True, backend="eager"), torch.rand(5, 8)
+    assert not model(x).equal(model(x))
