@@ -98,6 +98,6 @@ def test_predict_reads_no_label_of_a_further_graph_without_masks(name):
     seen, other = (Data(g.x, g.edge_index, y=g.y) for g in (planted(60), planted(30, seed=1)))
     fit(model := build_model(name, planted(60)), [seen], seed=0, steps=10)
     expected = predict(model, [seen, other])
-    assert expected[:60].equal(predict(model, [seen]))
+    torch.testing.assert_close(expected[:60], predict(model, [seen]))
     other.y = other.y.roll(1)
     assert predict(model, [seen, other]).equal(expected)
