@@ -13,22 +13,21 @@ _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = r"\d\d?(st|nd|rd|th|\.)?"
 _NUMBERED = re.compile(r"(\d\d?)([/-]|\.(?=\d\d\.|\d\.\d{4}))(\d\d?)\2(\d{4}|\d\d)\b")
 _DATE = re.compile(
-    r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     rf"(\d{{4}}[./-](\d\d?|{_MONTH})[./-]\d\d?|\d\d?[./-]\d\d?[./-](\d{{4}}|\d\d)"
     rf"|{_DAY}[ /-]?{_MONTH},?[ /-]?(\d{{4}}|\d\d)|{_MONTH}[ -]({_DAY},?[ -])?\d{{4}})"
     r"(?P<time>,?[ t]\d\d?:\d\d[\d:.,]*( ?[ap]m)?)?(?P<zone> ?[+-][\d:]+)?(?P<rest>$| [a-z]+$)"
 )
-_UTC = re.compile(r"(?<=[\d ])(utc|gmt|z)(?=$|[+-]\d)")
+_NEEDLESS = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |(?<=[\d ])(utc|gmt|z)(?=$|[+-]\d)")
 
 
 def is_date(text: str) -> bool:
     """Whether ``text``, in lower case, is meant as a date."""
-    return bool(_DATE.match(_UTC.sub("", text).strip()))
+    return bool(_DATE.match(_NEEDLESS.sub("", text).strip()))
 
 
 def possible_orders(texts: list[str]) -> list[str]:
     """The orders of day and month that fit dates like ``03/04/2024``. Empty if none needs one."""
-    found = [match for text in texts if (match := _NUMBERED.match(text))]
+    found = [match for text in texts if (match := _NUMBERED.match(_NEEDLESS.sub("", text)))]
     if not any(match[1].zfill(2) != match[3].zfill(2) for match in found):
         return []
     if any(int(match[3]) > 12 for match in found):
@@ -42,7 +41,7 @@ def possible_orders(texts: list[str]) -> list[str]:
 
 def days(text: str, order: str | None) -> float:
     """NaN for what is no date, goes against ``order``, or names a time zone other than UTC."""
-    text = _UTC.sub("", text).strip()
+    text = _NEEDLESS.sub("", text).strip()
     with suppress(ValueError, OverflowError):
         if text[4:5] == "-" and text[7:8] == "-":
             return _days(datetime.fromisoformat(text.upper()))

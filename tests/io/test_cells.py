@@ -1,0 +1,16 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from pyg_planetoid.io.cells import parse_numbers
+
+
+def parse(*cells, style=None):
+    return parse_numbers(pa.chunked_array([cells], pa.string()), style)
+
+
+def test_a_weekday_does_not_settle_the_order_of_day_and_month():
+    expected = parse("2024-04-03", "2024-06-13").values.tolist()
+    assert parse("Wed 03/04/2024", "Thursday, 13/06/2024").values.tolist() == expected
+    assert parse("Wed 03/04/2024").settled_by == ("day-first", "month-first")
+    assert parse("Wed 03/04/2024", style="day-first").values[0] == expected[0]
