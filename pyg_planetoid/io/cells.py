@@ -118,6 +118,10 @@ def parse_numbers(cells: pa.ChunkedArray, style: str | None = None) -> Numbers:
             values = comma
         elif len(differ) and style != "decimal-point" and any("," in text for text in texts):
             return Numbers(values, differ, problem=_EITHER.format("comma"), settled_by=STYLES[:2])
+        elif style != "decimal-point":
+            plain = pa.chunked_array([["" if t in MISSING else t for t in texts]], "string")
+            if len(rows := _points_for_thousands(plain.take(codes), values)):
+                return Numbers(values, rows, problem=_EITHER.format("point"), settled_by=STYLES[:2])
     bad = filled & ~np.isfinite(values)
     return Numbers(values, np.flatnonzero(bad), bool(2 * bad.sum() <= filled.sum()))
 
@@ -162,10 +166,10 @@ def _points_for_thousands(cells: pa.ChunkedArray, values: np.ndarray) -> np.ndar
     """The rows like ``1.200`` beside ``900``: decimals would be ``1.2``, or else ``900.000``."""
 
     def like(pattern: str, some: pa.ChunkedArray) -> np.ndarray:
-        return pc.match_substring_regex(some, f"^-?({pattern})$").to_numpy()
+        return pc.match_substring_regex(some.fill_null(""), f"^-?({pattern})$").to_numpy()
 
     either = r"\d{0,3}|[1-9]\d{0,2}\.\d{3}"
-    possible = cells.type == pa.string() and not cells.null_count and (np.abs(values) >= 10).any()
+    possible = cells.type == pa.string() and (np.abs(values) >= 10).any()
     if possible and like(either, cells[:100]).all() and like(either, cells).all():
         return np.flatnonzero(like(r".*\..*0", cells) & like(r"\d\d+", cells).any())
     return np.empty(0, np.int64)
