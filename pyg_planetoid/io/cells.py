@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from pyg_planetoid.io.dates import ORDERS, days, is_date, possible_orders
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
+MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", "--", "?"})
 
 #: What settles a column of numbers or dates that can be read in two ways.
 STYLES = ("decimal-point", "decimal-comma", *ORDERS)
@@ -19,13 +19,26 @@ STYLES = ("decimal-point", "decimal-comma", *ORDERS)
 _NUMBER = r"[+-]?(?=[.,]?\d)([1-9]\d{{0,2}}({group}\d{{3}})+|\d*)({point}\d*)?(e[+-]?\d+)?"
 _POINT = re.compile(_NUMBER.format(group=",", point=r"\."))
 _COMMA = re.compile(_NUMBER.format(group=r"\.", point=","))
-_DECORATION = re.compile(r"^[$€£¥] ?|(?<=^[(+-])[$€£¥] ?| ?[$€£¥%](?=\)?$)|(?<=\d)[ '’](?=\d{3}\b)")
+_CURRENCY = r"(?:[a-z]{0,2}\$|[¢£¥฿\u20a0-\u20bf])"
+_SIGN = re.compile(f"{_CURRENCY}|%")
+_DECORATION = re.compile(
+    rf"(^|(?<=^[(+-])){_CURRENCY} *| *({_SIGN.pattern})(?=\)?$)|(?<=\d)[ '](?=\d{{3}}\b)"
+)
+_ACCOUNTING_ZERO = re.compile(rf"{_CURRENCY} *-|- *{_CURRENCY}")
 _NEGATIVE = re.compile(r"\(([\d.,]+)\)|([\d.,]*\d)-")
 _UNIT = re.compile(r"[+-]?[\d.,]*\d( [^\W\d]{1,4})")
 # How pandas and numpy.savetxt write a whole number that they hold as a float.
 _WHOLE = r"^\s*(-?\d+\.0+|-?\d\.\d{6,}e\+\d\d)?\s*$"
 _EITHER = "may have a decimal {} or a thousands mark"
 _TRUTH = {"true": 1.0, "false": 0.0}
+_TYPOGRAPHY = str.maketrans("‘’“”‐–—−", "''\"\"----")
+
+
+def fold(text: str) -> str:
+    """``text`` without the differences that people do not mean: case, width, spacing, and the
+    quotes and dashes of a word processor.
+    """
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().translate(_TYPOGRAPHY).split())
 
 
 def is_number(cell: str) -> bool:
@@ -103,7 +116,9 @@ def parse_numbers(cells: pa.ChunkedArray, style: str | None = None) -> Numbers:
         return Numbers(values, np.flatnonzero(np.isinf(values)))
     coded = pc.fill_null(cells.cast(pa.string()), "").combine_chunks().dictionary_encode()
     codes = coded.indices.to_numpy()
-    texts = _without_unit([_plain(text) for text in tidy(coded.dictionary).to_pylist()])
+    # Prose is not worth a closer look.
+    written = [fold(t) if len(t) <= 64 else "text" for t in tidy(coded.dictionary).to_pylist()]
+    texts = _without_unit(list(map(_plain, written)))
     filled = np.array([text not in MISSING for text in texts])[codes]
     dates = np.array([is_date(text) for text in texts])[codes]
     if 2 * dates.sum() > filled.sum():
@@ -123,6 +138,8 @@ def parse_numbers(cells: pa.ChunkedArray, style: str | None = None) -> Numbers:
             if len(rows := _points_for_thousands(plain.take(codes), values)):
                 return Numbers(values, rows, problem=_EITHER.format("point"), settled_by=STYLES[:2])
     bad = filled & ~np.isfinite(values)
+    if not bad.any() and len(rows := _other_signs(written, codes, values)):
+        return Numbers(values, rows, problem="differs from other cells in its currency or % sign")
     return Numbers(values, np.flatnonzero(bad), bool(2 * bad.sum() <= filled.sum()))
 
 
@@ -175,10 +192,15 @@ def _points_for_thousands(cells: pa.ChunkedArray, values: np.ndarray) -> np.ndar
     return np.empty(0, np.int64)
 
 
+def _other_signs(written: list[str], codes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The rows like ``€5`` among dollars, or ``0.5`` among percentages."""
+    signs = np.array([match[0] if (match := _SIGN.search(text)) else "" for text in written])[codes]
+    rows = np.flatnonzero((np.abs(values) > 0) & ((signs != "") | (signs == "%").any()))
+    return rows[signs[rows] != signs[rows[:1]]]
+
+
 def _plain(text: str) -> str:
-    if len(text) > 64:  # Prose, which is not worth a closer look.
-        return "text"
-    text = _DECORATION.sub("", unicodedata.normalize("NFKC", text).lower().replace("−", "-"))
+    text = "0" if _ACCOUNTING_ZERO.fullmatch(text) else _DECORATION.sub("", text)
     return f"-{match[1] or match[2]}" if (match := _NEGATIVE.fullmatch(text)) else text
 
 

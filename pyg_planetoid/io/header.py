@@ -1,12 +1,11 @@
 """What columns are called, and which row of a file, if any, holds their names."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Container, Sequence
 from functools import lru_cache
 from itertools import islice
 
-from pyg_planetoid.io.cells import MISSING, is_number
+from pyg_planetoid.io.cells import MISSING, fold, is_number
 
 # Words for the two ends of an edge, in order of preference.
 END_PAIRS = re.findall(
@@ -30,11 +29,6 @@ CLASS = ["label", "labels", "class", "classes", "category", "group", "community"
 
 MAX_TITLE_ROWS = 20
 SAY_IF_HEADER = "say if it is with --header or --no-header (header= in Python)"
-
-
-def fold(text: str) -> str:
-    """``text`` without the differences that people do not mean: case, width and spacing."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 @lru_cache(2**14)  # A wide header is asked about many times.

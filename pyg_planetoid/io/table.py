@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyg_planetoid.io.cells import tidy, whole_numbers
-from pyg_planetoid.io.header import fold, is_numbered
+from pyg_planetoid.io.cells import fold, tidy, whole_numbers
+from pyg_planetoid.io.header import is_numbered
 
 
 class FileWarning(UserWarning):

@@ -23,3 +23,38 @@ def test_a_point_may_mark_thousands_whatever_else_the_column_holds(other):
         numbers = parse("1.200", "40", other, style=style)
         assert numbers.values[0] == value
         assert not len(numbers.bad)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["₹5", "₹70"], [5, 70]),
+        (["R$ 5,50", "-R$ 7,00"], [5.5, -7]),
+        ([" $   -   ", " $   (5.00)", " $ 1,200.00 "], [0, -5, 1200]),
+        (["–5", "–7", "3"], [-5, -7, 3]),
+        (["50%", "0", "n/a"], [50, 0, np.nan]),
+        (["$5", "7"], [5, 7]),
+        *(([mark, mark, "5"], [np.nan, np.nan, 5]) for mark in ("\\N", "<NA>", "—", "--")),
+    ],
+)
+def test_numbers_as_spreadsheets_and_databases_write_them(cells, expected):
+    numbers = parse(*cells)
+    np.testing.assert_array_equal(numbers.values, expected)
+    assert not len(numbers.bad)
+
+
+@pytest.mark.parametrize("cells", [("50%", "0.5"), ("$5", "€5")])
+def test_signs_that_differ_are_an_error(read, cells):
+    with pytest.raises(ValueError, match=r"line 3: .* currency or % sign"):
+        read("a,b\n", features="node,v\na,{}\nb,{}\n".format(*cells))
+
+
+def test_a_curly_apostrophe_makes_no_new_node(read):
+    with pytest.raises(ValueError, match="spell them alike"):
+        read("a,b\nb,O'Neil\n", labels="node,label\na,x\nO’Neil,y\n")
+
+
+@pytest.mark.parametrize("mark", ["–", "#REF!"])
+def test_dashes_and_failed_formulas_are_no_classes(read, mark):
+    labels = f"node,label\na,x\nb,y\nc,{mark}\n"
+    assert read("a,b\nb,c\n", labels=labels, note="unknown label").y.tolist() == [0, 1, -1]

@@ -154,7 +154,7 @@ def _refuse_missing_marks(table: Table, ends: np.ndarray, names: pa.Array) -> No
     words = names.filter(pc.invert(pc.ascii_is_decimal(names)))
     if 0 < len(words) < min(4, len(names) / 5):
         marks = words.to_pylist()
-        if all(mark.lower() in MISSING | {"\\n", "<na>"} for mark in marks):
+        if all(mark.lower() in MISSING for mark in marks):
             row = (ends == pc.index(names, marks[0]).as_py()).any(axis=0).argmax()
             raise table.error(row, f"{marks[0]!r} stands for a missing node; remove such rows")
 

@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyg_planetoid.io.cells import parse_numbers
-from pyg_planetoid.io.header import fold
+from pyg_planetoid.io.cells import fold, parse_numbers
 from pyg_planetoid.io.nodes.node_rows import BY_POSITION, NodeRows
 from pyg_planetoid.io.table import Table, ask, tell
 

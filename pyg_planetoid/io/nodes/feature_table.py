@@ -19,9 +19,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from torch import Tensor
 
-from pyg_planetoid.io.cells import STYLES, Numbers, decimal_style, parse_numbers
+from pyg_planetoid.io.cells import STYLES, Numbers, decimal_style, fold, parse_numbers
 from pyg_planetoid.io.edges.ends import used
-from pyg_planetoid.io.header import fold
 from pyg_planetoid.io.nodes.feature_matrix import Block, Entries, feature_matrix
 from pyg_planetoid.io.nodes.node_rows import NodeRows
 from pyg_planetoid.io.table import Table, preview, warn

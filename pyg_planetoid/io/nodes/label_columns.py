@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyg_planetoid.io.cells import parse_numbers, tidy, whole_numbers
-from pyg_planetoid.io.header import CLASS, columns_called, fold, word
+from pyg_planetoid.io.cells import fold, parse_numbers, tidy, whole_numbers
+from pyg_planetoid.io.header import CLASS, columns_called, word
 from pyg_planetoid.io.nodes.node_rows import NodeRows
 from pyg_planetoid.io.table import Table, ask, preview, tell, warn
 

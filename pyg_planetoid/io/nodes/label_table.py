@@ -9,14 +9,14 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from pyg_planetoid.io.cells import MISSING
-from pyg_planetoid.io.header import fold
+from pyg_planetoid.io.cells import MISSING, fold
 from pyg_planetoid.io.names import number_names
 from pyg_planetoid.io.nodes.label_columns import LabelCells
 from pyg_planetoid.io.options import Options
 from pyg_planetoid.io.table import preview, warn
 
-UNKNOWN = MISSING | {"unknown", "unlabeled", "unlabelled", "<na>", "\\n", "??", "???", "--"}
+UNKNOWN = MISSING | {"unknown", "unlabeled", "unlabelled", "??", "???"}
+UNKNOWN |= {"#ref!", "#value!", "#name?", "#div/0!", "#num!", "#null!"}
 
 _SAY_UNKNOWN = (
     "--unknown-label names what means unknown, and --unknown-label '' makes each a class "

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyg_planetoid.io.cells import is_number
-from pyg_planetoid.io.header import CLASS, columns_called, fold, word
+from pyg_planetoid.io.cells import fold, is_number
+from pyg_planetoid.io.header import CLASS, columns_called, word
 from pyg_planetoid.io.nodes.label_table import UNKNOWN, KnownLabels
 from pyg_planetoid.io.nodes.node_rows import NodeRows
 from pyg_planetoid.io.table import warn

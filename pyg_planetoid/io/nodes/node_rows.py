@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyg_planetoid.io.cells import parse_numbers
+from pyg_planetoid.io.cells import fold, parse_numbers
 from pyg_planetoid.io.edges.edge_list import EdgeList, check_names, refuse_totals
 from pyg_planetoid.io.edges.ends import used
 from pyg_planetoid.io.header import (
@@ -16,7 +16,6 @@ from pyg_planetoid.io.header import (
     NAME,
     SAY_IF_HEADER,
     columns_called,
-    fold,
     is_numbered,
     is_text,
     recurs,

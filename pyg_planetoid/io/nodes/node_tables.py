@@ -7,7 +7,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyg_planetoid.io.header import fold, names_nodes
+from pyg_planetoid.io.cells import fold
+from pyg_planetoid.io.header import names_nodes
 from pyg_planetoid.io.nodes.feature_columns import feature_columns, join_tables
 from pyg_planetoid.io.nodes.feature_table import KINDS, apply_encoding, learn_features
 from pyg_planetoid.io.nodes.label_columns import LabelCells, ends_with_class
