@@ -58,3 +58,9 @@ def test_a_curly_apostrophe_makes_no_new_node(read):
 def test_dashes_and_failed_formulas_are_no_classes(read, mark):
     labels = f"node,label\na,x\nb,y\nc,{mark}\n"
     assert read("a,b\nb,c\n", labels=labels, note="unknown label").y.tolist() == [0, 1, -1]
+
+
+def test_a_missing_mark_in_a_table_of_numbered_nodes_is_an_error(read):
+    edges = "".join(f"{n},{n + 1}\n" for n in range(10, 20))
+    with pytest.raises(ValueError, match="line 4: 'NULL' stands for a missing node"):
+        read(edges, labels="node,label\n10,x\n11,y\nNULL,x\n")

@@ -93,7 +93,7 @@ def read_edge_list(
     if not is_sure:
         check_ends(table, ends, names, (source, target))
     refuse_totals(table, ends, names)
-    _refuse_missing_marks(table, ends, names)
+    refuse_missing_marks(table, ends, names)
     if not types:
         _refuse_mixed_types(table, ends, names, (source, target))
 
@@ -149,14 +149,16 @@ def refuse_totals(table: Table, numbers: np.ndarray, names: pa.Array) -> None:
             raise table.error(len(table) - 1, message)
 
 
-def _refuse_missing_marks(table: Table, ends: np.ndarray, names: pa.Array) -> None:
+def refuse_missing_marks(table: Table, ends: np.ndarray, names: pa.Array) -> None:
     """Among numbered nodes, R's ``NA`` or a database's ``NULL`` would become a hub."""
     words = names.filter(pc.invert(pc.ascii_is_decimal(names)))
     if 0 < len(words) < min(4, len(names) / 5):
         marks = words.to_pylist()
-        if all(mark.lower() in MISSING for mark in marks):
-            row = (ends == pc.index(names, marks[0]).as_py()).any(axis=0).argmax()
-            raise table.error(row, f"{marks[0]!r} stands for a missing node; remove such rows")
+        rows = (ends == pc.index(names, marks[0]).as_py()).any(axis=0)
+        if rows.any() and all(mark.lower() in MISSING for mark in marks):
+            raise table.error(
+                rows.argmax(), f"{marks[0]!r} stands for a missing node; remove such rows"
+            )
 
 
 def _refuse_mixed_types(

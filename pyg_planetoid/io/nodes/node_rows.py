@@ -9,7 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pyg_planetoid.io.cells import fold, parse_numbers
-from pyg_planetoid.io.edges.edge_list import EdgeList, check_names, refuse_totals
+from pyg_planetoid.io.edges.edge_list import (
+    EdgeList,
+    check_names,
+    refuse_missing_marks,
+    refuse_totals,
+)
 from pyg_planetoid.io.edges.ends import used
 from pyg_planetoid.io.header import (
     CLASS,
@@ -261,6 +266,7 @@ class Nodes:
             return table.error((rows.nodes == len(self) + new.index(name)).argmax(), message)
 
         refuse_totals(table, rows.nodes[None], rows.names)
+        refuse_missing_marks(table, rows.nodes[None], rows.names)
         if (
             table.header
             and table.is_text
