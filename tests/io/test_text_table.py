@@ -169,3 +169,10 @@ def test_the_quick_reader_agrees_with_the_careful_one_or_stands_back(write, sepa
             assert [one.text(0), one.text(1)] == [other.text(0), other.text(1)], lines
             quick += 1
     assert quick > 30
+
+
+@pytest.mark.parametrize("text", ["8,9\n1,2,1\n2,3,2\n3,1,3\n", "x,y,new\na,b\nb,c\nc,a\n"])
+def test_a_first_edge_of_another_length_is_not_dropped_as_a_title(read, text):
+    with pytest.raises(ValueError, match="line 1: is this a title"):
+        read(text)
+    assert read(f"# {text}", directed=True).num_edges == 3

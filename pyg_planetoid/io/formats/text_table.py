@@ -84,6 +84,13 @@ def _find_start(
 
     start = len(list(takewhile(is_title, rows))) % max(len(rows), 1)
     if start:
+        line, last = sample[start - 1]
+        is_like = [*map(is_number, last[:2])] == [*map(is_number, rows[start][:2])]
+        if file.separator and is_like and all(last[:2]) and line + 1 == sample[start][0]:
+            raise ValueError(
+                f"{file.path}, line {line}: is this a title, or a row of {len(last)} cells in a "
+                f"table of {width} columns? Start a title with '# ', or correct the row"
+            )
         warn(f"{file.path}: took what stands above line {sample[start][0]} for a title")
     # NumPy and SNAP write the header as a comment.
     above = takewhile(lambda line: sample and line[0] < sample[0][0], file.lines())
