@@ -18,6 +18,8 @@ from pyg_planetoid.runtime.paths import replacing
 from pyg_planetoid.train import api
 from pyg_planetoid.train.method import method_named, name_of
 
+_WITH_FEATURES = "auto", "ica", "belief-prop"  # beside those that need them
+
 
 def predict(
     console: Console, *, model: Path, out: Path, device: str, **source: Any
@@ -77,8 +79,9 @@ def open_for(console: Console, model: Any, source: dict[str, Any], **options: An
 def _note_what_is_missing(console: Console, model: Any, data: Any) -> None:
     encoding = getattr(model, "feature_encoding", None) or {}
     had_features = "columns" in encoding or any(encoding.get("types", {}).values())
-    if had_features and not any("x" in store for store in data.node_stores):
-        console.note("train was given features, which are missing here; add --features FILE")
+    reads_features = method_named(name := name_of(model)).needs_features or name in _WITH_FEATURES
+    if had_features and reads_features and not any("x" in store for store in data.node_stores):
+        raise ValueError("train was given features, which are missing here; add --features FILE")
     if not any("y" in store for store in data.node_stores):
         console.note("no node counts as known, since there are no labels; add --labels FILE")
 

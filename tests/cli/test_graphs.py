@@ -34,6 +34,7 @@ def test_a_saved_model_labels_a_grown_graph(cli, files):
     assert cli.json("explain", *grown, "n130")["explanations"]["n130"]["label"] == "green"
 
     assert "--edges" in cli.error("predict", "--model", "run", *given[True][2:])
+    assert "--features" in cli.error("predict", "--model", "run", *given[False][:2])
     notes = cli.json("predict", "--model", "run", *given[True], *given[False][2:])["notes"]
     assert "other links than in the fit" in " ".join(notes)
     assert "overwritten" in cli.error("predict", *grown, "--out", "eTrue.csv")

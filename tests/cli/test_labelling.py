@@ -68,9 +68,7 @@ def test_explain(cli, files, run):
     words = [word["name"] for word in why["n100"]["features"] if word["weight"] > 0]
     assert 20 <= int(words[0].removeprefix("about: w")) < 40  # the words of that class
     assert "Known labels for (+) and against (-) green" in cli(*given, "n100").stdout
-    notes = " ".join(
-        cli.json("explain", "--model", run[0], "--edges", files.edges, "n100")["notes"]
-    )
-    assert "add --features" in notes
-    assert "add --labels" in notes
+    bare = ["explain", "--model", run[0], "--edges", files.edges, "n100"]
+    assert "add --features" in cli.error(*bare)
+    assert "add --labels" in " ".join(cli.json(*bare, "--features", files.features)["notes"])
     assert "there is no node 'n1000'" in cli.error(*given, "n1000")

@@ -273,3 +273,10 @@ def test_each_file_is_described_in_two_lines(read, caplog):
         "1 row, no header; node column '1'; class column '2'\n  line 1: 'a' is 'red'",
         "2 rows; node 'id'; features 'age'\n  line 2: 'a' has age = '3'",
     ]
+
+
+def test_weights_that_may_have_a_decimal_comma_are_refused(write):
+    path = write("edges.csv", "a,b,1,5\nb,c,2,25\n")
+    with pytest.raises(ValueError, match="decimal comma"):
+        read_graph(path)
+    assert read_graph(path, weight_column=4).edge_weight.max() == 25

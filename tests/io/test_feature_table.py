@@ -183,9 +183,9 @@ def test_a_feature_never_names_the_new_nodes(read, write):
     assert (new.node_names, new.x.tolist()) == (["1", "2"], [[7, 1, 0], [7, 0, 1]])
 
 
-def test_columns_matched_by_position_are_named(read, write):
+def test_a_further_column_without_a_header_is_refused(read, write):
     model = read(EDGES, features="a,1,2\nb,3,4\nc,5,6\n")
-    with pytest.warns(UserWarning, match="by position, and column 4 is not used"):
+    with pytest.raises(ValueError, match="column 4 is one too many"):
         read_features(write("new.csv", "d,9,1,2\n"), model)
 
 

@@ -140,7 +140,7 @@ def test_errors_name_the_cause(read, text, message):
 
 
 def test_a_column_after_the_weights_is_named(read):
-    assert read("a,b,1,5\nb,c,2,5\n", directed=True, note="'4' is not used").num_edges == 2
+    assert read("a,b,1.5,5\nb,c,2,5\n", directed=True, note="'4' is not used").num_edges == 2
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])

@@ -18,6 +18,7 @@ from pyg_planetoid.io.table import Table, ask, warn
 
 _IGNORE = "ignore the weights with --no-weights (weighted=False in Python)"
 _NODES = ENTITIES | {"id"}
+_DECIMAL = re.compile(r"\d+,\d{1,6}")
 _TIME = re.compile(r"\d{4}-\d|\d{9}|\d+[/.]\d+[/.]\d|\d\d?[ -][A-Za-z]{3}")
 _TOTAL = re.compile(r"((grand )?totals?|summe|gesamt):?", re.IGNORECASE)
 
@@ -220,6 +221,14 @@ def _weight_column(table: Table, last_end: int, taken: set[int | None]) -> int |
     if table.nameless and numeric and numeric[0] == others[0]:
         is_time = all(map(_TIME.match, table.head(100).text(others[0]).to_pylist()))
         found = None if is_time else others.pop(0)
+    if found is not None and others and table.is_text:
+        halves = (table.head(100).text(column).to_pylist() for column in (found, others[0]))
+        if all(map(_DECIMAL.fullmatch, map(",".join, zip(*halves, strict=True)))):
+            raise ValueError(
+                f"{table.origin}: columns {table.title(found)} and {table.title(others[0])} may "
+                "be the halves of a weight with a decimal comma; quote such numbers, or name the "
+                f"weights with {ask('weight_column')}"
+            )
     numeric = [
         c for c in numeric if not is_id(table.title(c)) and word(table.title(c)) not in _NODES
     ]

@@ -17,7 +17,7 @@ from pyg_planetoid.io.nodes.leaks import LabelledOnly, class_copies
 from pyg_planetoid.io.nodes.node_rows import BY_POSITION, NodeRows
 from pyg_planetoid.io.options import Options
 from pyg_planetoid.io.sources import Source
-from pyg_planetoid.io.table import Table, find_in_each, warn
+from pyg_planetoid.io.table import Table, find_in_each
 
 
 class _Names:
@@ -101,7 +101,7 @@ def _check_width(rows: NodeRows, columns: list[int]) -> None:
         and not ends_with_class(rows)
         and extra[-1] > columns[-1]
     ):
-        warn(
-            f"{rows.table.origin} has no header, so its columns are matched by position, and "
-            f"column {rows.table.title(extra[-1])} is not used"
+        raise ValueError(
+            f"{rows.table.origin} has more columns than the model knows, and no header to say "
+            f"which are its own; column {rows.table.title(extra[-1])} is one too many"
         )
