@@ -13,6 +13,7 @@ from torch_geometric.data import Data, HeteroData
 import pyg_planetoid as pp
 from pyg_planetoid.data.edges import read_edges
 from pyg_planetoid.kernels import cpu
+from pyg_planetoid.kernels.cpu import adagrad
 from pyg_planetoid.kernels.cpu.threads import jit, parallel_for
 from pyg_planetoid.sampler import compress
 from pyg_planetoid.sampler.graph import Graph
@@ -228,6 +229,15 @@ def test_the_relational_classifier_is_the_mean_of_the_neighbours(data):
     free = ~data.train_mask & weight.any(dim=1)
     mean = F.normalize(weight, p=1, eps=1e-300) @ found
     assert_close(found[free], mean[free], atol=1e-4, rtol=0)
+
+
+def test_adagrad_moves_rows_against_their_gradient(data):
+    slope, rows = data.x.to_dense(), data.train_mask.nonzero().view(-1)
+    weight, squares = torch.zeros_like(slope), torch.zeros(len(slope), 1)
+    moved = torch.zeros_like(data.train_mask)
+    adagrad.descend(weight, squares, moved, rows, slope[rows], 0.1, 0.0)
+    assert moved.equal(data.train_mask)
+    assert weight.sign().equal(-slope.sign() * moved[:, None])
 
 
 def test_threads_share_the_work_within_bounds(monkeypatch):

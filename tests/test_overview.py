@@ -20,6 +20,7 @@ from benchmarks.overview.run import CASES, NOT_TIMED
 TINY = """
 import time
 from pathlib import Path
+import torch  # before pandas, which in a conda environment would load another libstdc++
 from benchmarks.overview import run
 from benchmarks.overview.case import Case, Job
 

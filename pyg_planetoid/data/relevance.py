@@ -65,7 +65,7 @@ def _ramp(z: Tensor) -> Tensor:
 def _by_class(read: Callable[[Tensor], Tensor], labels: Labels) -> tuple[Tensor, Tensor]:
     """An analysis of variance: each column's chi-square, and their degrees of freedom."""
     x = read(labels.index).cpu().double()
-    x = (x - x.mean(dim=0)) / x.std(dim=0)
+    x = (x - x.mean(dim=0)) / x.std(dim=0, correction=min(len(x) - 1, 1))
     y = labels.y.cpu()
     if labels.multi_label:
         sums, sizes = y.double().t() @ x, y.sum(dim=0)

@@ -44,8 +44,10 @@ def plot_embedding(
         c: ax.scatter(*points[classes == c].T, s=8, c=colors[c], lw=0) for c in np.unique(classes)
     }
     if shown := [c for c in dots if c >= 0]:
-        handles, labels = [dots[c] for c in shown], [names[c] for c in shown]
-        ax.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1), markerscale=2)
+        place: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1), "markerscale": 2}
+        legend = ax.legend([dots[c] for c in shown], list(map(str, shown)), **place)
+        for text, c in zip(legend.get_texts(), shown, strict=True):
+            text.set_text(names[c])  # given at once, a name with "_" in front may be left out
     ax.set(xticks=[], yticks=[])
     return ax
 

@@ -85,7 +85,7 @@ def test_labels_of_one_class_rank_the_other_nodes(label):
 
 
 def test_the_estimate_is_of_the_unlabelled_nodes():
-    data = merged(blocks(0, 0.3, shares=(8, 1.5, 0.5), homophily=0.34, per_class=15))
+    data = merged(blocks(0, 0.3, shares=(8, 1.5, 0.5), homophily=0.34, per_class=25))
     out, history, _ = trained(data, candidates=["linear"])
     found = estimate(history.held_out, out[data.test_mask])
     assert found.interval[0] < accuracy(out, data) < found.interval[1]

@@ -13,7 +13,7 @@ KILLED = """
 import os, signal
 from pyg_planetoid.cli.main import main
 from tests.processes import after_saves
-after_saves(30, lambda: os.kill(os.getpid(), signal.SIGKILL))
+after_saves(15, lambda: os.kill(os.getpid(), signal.SIGKILL))
 main()
 """
 

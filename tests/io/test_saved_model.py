@@ -146,7 +146,8 @@ def test_a_damaged_file(path, damage):
 
 
 def test_a_newer_file(path):
-    safetensors.torch.save_file({}, path, {"pyg_planetoid": json.dumps({"format_version": 99})})
+    metadata = {"pyg_planetoid": json.dumps({"format_version": 99})}
+    safetensors.torch.save_file({"weight": torch.ones(1)}, path, metadata)
     with pytest.raises(ValueError, match=r"format version 99.*upgrade"):
         load(path)
 

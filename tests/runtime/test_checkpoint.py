@@ -131,9 +131,9 @@ def test_a_short_fit_writes_nothing(tmp_path):
 
 def test_a_damaged_file_is_named(tmp_path):
     run_job(JOBS["t"], checkpoint=tmp_path, checkpoint_every=0)
-    path = tmp_path / "loop-2-context.pt"
+    path = tmp_path / "loop-3-context.pt"
     path.write_bytes(path.read_bytes()[:1000])
-    with pytest.raises(ValueError, match=r"loop-2-context\.pt is damaged"):
+    with pytest.raises(ValueError, match=r"loop-3-context\.pt is damaged"):
         run_job(JOBS["t"], checkpoint=tmp_path)
 
 
