@@ -17,6 +17,10 @@ from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.selection.estimate import HeldOut
 from pyg_planetoid.selection.metrics import score, to_probabilities
 
+# Summed log-losses this close are a tie, which the later weights win. Otherwise a model that has
+# learnt nothing yet could win by chance.
+_TIE = 2.0
+
 
 def state_of(model: Module) -> list[Tensor]:
     """The dense tensors that training may change. A buffer that is not saved is a cache."""
@@ -27,7 +31,7 @@ def state_of(model: Module) -> list[Tensor]:
 
 
 class Best:
-    """Keeps the weights with the lowest calibrated log-loss. With no validation labels, the last.
+    """Keeps the last weights that tie for the lowest calibrated log-loss on validation labels.
 
     Args:
         model: The model in training.
@@ -72,8 +76,8 @@ class Best:
         self._run.log(step, val_score=score(logits, y))
         answers = y if multi_label else y[:, None] == torch.arange(logits.size(1), device=y.device)
         loss = calibrated_losses(logits, answers.float(), self._weights, multi_label)
-        is_better = loss <= self._loss
-        now = [loss, torch.full_like(loss, step), *state_of(self._model)]
+        is_better = loss <= self._loss + _TIE
+        now = [loss.minimum(self._loss), torch.full_like(loss, step), *state_of(self._model)]
         for kept, value in zip(self.tensors, now, strict=True):
             torch.where(is_better, value, kept, out=kept)
 
