@@ -66,7 +66,7 @@ class Graphs:
         command, environment = [sys.executable], dict(os.environ)
         if ranks:
             command += ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
-            environment["OMP_NUM_THREADS"] = "1"
+            environment |= {f"{name}_NUM_THREADS": "1" for name in ("OMP", "MKL", "OPENBLAS")}
         command += ["-m", "benchmarks.scale", "--fit", name, str(path)]
         output = subprocess.check_output(command, env=environment, text=True)
         print(name, graph, ranks or "", output, end="", file=sys.stderr)

@@ -1,6 +1,8 @@
 """Stacking: one calibrated prediction from the logits of several models."""
 
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -67,7 +69,8 @@ class Blend(FittedModule):
         used = used[:: 1 + answers.numel() // _MAX_CELLS]
         leans = mean[folds.copy[used]] * unit
         arrays = folds.judged(stacked)[used] * unit - leans, leans, base, answers[used], prior
-        found = _minimise(folds.multi_label, *(a.double().cpu().numpy() for a in arrays))
+        with _openblas().limit(limits=1):
+            found = _minimise(folds.multi_label, *(a.double().cpu().numpy() for a in arrays))
         weight, (lean, base_rate), offset = stacked.new_tensor(found).split(
             [len(usual), 2, len(base)]
         )
@@ -114,6 +117,15 @@ class Blend(FittedModule):
         wanted = sure[len(factors) // 2].lerp(stable, doubt)
         factor = factors[(sure - wanted).abs().argmin()]
         self.weight, self.bias = self.weight * factor, self.bias * factor
+
+
+@cache
+def _openblas() -> Any:
+    """NumPy's and SciPy's threads. Once woken they spin, and halve the speed of torch's."""
+    import scipy.optimize  # noqa: F401
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(internal_api="openblas")
 
 
 def _minimise(
