@@ -1,6 +1,6 @@
 """Millions of nodes and several processes, on generated graphs of DIEL's and ogbn-products' shape.
 
-    python -m benchmarks.scale [growth] [ranks] [products] [arxiv] [--methods NAME ...] [--signal P]
+    python -m benchmarks.scale [growth] [ranks] [products] [--methods NAME ...] [--signal P]
 
 Each fit runs in a new process, whose peak memory includes torch and the graph. It needs Linux.
 """
@@ -20,7 +20,7 @@ from typing import Any
 import torch
 from torch_geometric.data import Data
 
-from benchmarks import datasets, mentions
+from benchmarks import mentions
 from benchmarks.harness import peak_memory, report
 from benchmarks.products import PRODUCT_NODES, correct_and_smooth, product_graph
 from pyg_planetoid import build_model, fit, predict, recall_at_k
@@ -75,8 +75,7 @@ class Graphs:
     def _make(self, graph: int | str) -> Data:
         if isinstance(graph, int):
             return mentions.mention_graph(graph, signal=self._signal)
-        name, _, size = graph.partition(" ")
-        return product_graph(int(size)) if size else datasets.load(name)
+        return product_graph(int(graph.removeprefix("products ")))
 
 
 def growth(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, Any]]:
@@ -88,10 +87,9 @@ def growth(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, Any]
 
 def ranks(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, Any]]:
     """One rank, and two."""
-    cases = [(name, SHARED_NODES) for name in methods or [*PLANETOID, "auto"]]
-    for name, graph in cases:
-        one, two = (graphs.run(name, graph, count) for count in (1, 2))
-        yield {"method": name, "graph": graph} | one | _compared(two, "two ranks", one)
+    for name in methods or [*PLANETOID, "auto"]:
+        one, two = (graphs.run(name, SHARED_NODES, count) for count in (1, 2))
+        yield {"method": name, "graph": SHARED_NODES} | one | _compared(two, "two ranks", one)
 
 
 def products(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, Any]]:
@@ -103,18 +101,13 @@ def products(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, An
             yield {"method": name, "graph": graph} | graphs.run(name, graph)
 
 
-def arxiv(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, Any]]:
-    for name in methods or ["planetoid-g"]:
-        yield {"method": name} | graphs.run(name, "arxiv")
-
-
 def _compared(other: dict[str, Any], name: str, own: dict[str, Any]) -> dict[str, Any]:
     row = {f"{key}, {name}": other[key] for key in ("seconds", "GB", "accuracy")}
     return row | {f"{key}, ratio": own[key] / other[key] for key in ("seconds", "GB")}
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (growth, ranks, products, arxiv)}
+    tables = {table.__name__: table for table in (growth, ranks, products)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; by default all")
     parser.add_argument("--methods", nargs="+", choices=METHODS)

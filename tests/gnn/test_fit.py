@@ -112,8 +112,10 @@ def test_a_typed_graph():
     data["text"].x = torch.ones(300, 1)
     data["text", "has", "word"].edge_index = flat.x.nonzero().T
     data["word", "rev_has", "text"].edge_index = flat.x.nonzero().T.flip(0)
-    fit(model := to_hetero(GraphSAGE(-1, 8, 2, 3), data.metadata()), data, **TAUGHT)
-    assert accuracy(predict(model, data), flat) > 0.85
+    models = [to_hetero(GraphSAGE(-1, 8, 2, 3), data.metadata()) for _ in range(3)]
+    for seed, model in enumerate(models):
+        fit(model, data, **TAUGHT | {"seed": seed})
+    assert sum(accuracy(predict(model, data), flat) for model in models) / 3 > 0.85
     with pytest.raises(TypeError, match="to_hetero"):
         fit(GCNConv(1, 3), data)
 
