@@ -58,7 +58,7 @@ def open_for(console: Console, model: Any, source: dict[str, Any], **options: An
         if source["multi_label"] is None and getattr(model, "multi_label", False):
             source = source | {"multi_label": True}
         data = open_graph(console, needs_labels=False, model=model, **source, **options)
-        _note_what_is_missing(console, model, data)
+        _check_what_is_missing(console, model, data)
         if _has_other_links(model, data):
             console.note(
                 "most old nodes have other links than in the fit; unless that is meant, give all "
@@ -76,7 +76,7 @@ def open_for(console: Console, model: Any, source: dict[str, Any], **options: An
     return open_features(model, **source)
 
 
-def _note_what_is_missing(console: Console, model: Any, data: Any) -> None:
+def _check_what_is_missing(console: Console, model: Any, data: Any) -> None:
     encoding = getattr(model, "feature_encoding", None) or {}
     had_features = "columns" in encoding or any(encoding.get("types", {}).values())
     reads_features = method_named(name := name_of(model)).needs_features or name in _WITH_FEATURES

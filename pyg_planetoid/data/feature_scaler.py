@@ -86,14 +86,19 @@ def for_product(weight: Tensor) -> Tensor:
     return weight.T.contiguous().T if weight.size(1) < 12 else weight
 
 
+def random_like(x: Tensor, dtype: torch.dtype) -> Tensor:
+    """Integers over all of ``dtype``. torch draws on one thread, so each draw gives several."""
+    words = x.new_empty(-(-x.numel() * dtype.itemsize // 8), dtype=torch.long)
+    return words.random_(-(2**63), None).view(dtype)[: x.numel()].view(x.shape)
+
+
 def drop(x: Tensor, rate: float) -> Tensor:
     """Dropout, at the nearest rate in 256ths. A random byte costs a fraction of a random float."""
     if not (dropped := round(256 * rate)):
         return x
     if torch.compiler.is_compiling() or torch.jit.is_tracing():
         return F.dropout(x, dropped / 256)
-    words = x.new_empty(-(-x.numel() // 8), dtype=torch.long).random_(-(2**63), None)
-    kept = words.view(torch.uint8)[: x.numel()].view(x.shape).gt_(dropped - 1)
+    kept = random_like(x, torch.uint8).gt_(dropped - 1)
     return x * kept.to(x.dtype).mul_(256 / max(256 - dropped, 1))
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 from torch_geometric.typing import SparseTensor
 
 from pyg_planetoid.data.memory import check_limit, check_memory
+from pyg_planetoid.kernels.entries import entries_of
 
 MAX_FEATURES = 2**31 - 1
 #: About how many stored values a pass over a large matrix holds in memory at a time.
@@ -107,15 +107,6 @@ def sample_of(count: int, width: int) -> Tensor:
         return torch.arange(count, device="cpu")
     generator = torch.Generator().manual_seed(0)
     return torch.randint(count, (size,), generator=generator, device="cpu").unique()
-
-
-def entries_of(rowptr: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
-    """The offsets of some ``rows`` of a CSR matrix alone, and where their entries stand in it."""
-    first = rowptr[rows]
-    counts = rowptr[rows + 1] - first
-    offsets = F.pad(counts.cumsum(0), (1, 0))
-    entries = (first - offsets[:-1]).repeat_interleave(counts)
-    return offsets, entries.add_(torch.arange(len(entries), device=entries.device))
 
 
 def row_blocks(x: Tensor) -> Iterator[tuple[slice, Tensor]]:

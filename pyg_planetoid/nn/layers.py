@@ -8,7 +8,7 @@ from torch.nn import Parameter
 from torch.nn import functional as F
 from torch.nn.parameter import UninitializedParameter, is_lazy
 
-from pyg_planetoid.data.feature_scaler import Features, drop, for_product
+from pyg_planetoid.data.feature_scaler import Features, drop, for_product, random_like
 from pyg_planetoid.data.memory import check_memory
 from pyg_planetoid.data.numbers import check_count
 
@@ -88,11 +88,10 @@ class InputLinear(torch.nn.Module):
 
 
 def fill_uniform(weight: Tensor, bound: float) -> None:
-    """Random values within ``bound``. torch draws on one thread, so each draw gives four."""
+    """Random values within ``bound``."""
     weight.data = weight.data.contiguous()
     for part in weight.detach().view(-1).split(2**20):
-        words = part.new_empty(-(-len(part) // 4), dtype=torch.long).random_(-(2**63), None)
-        torch.mul(words.view(torch.int16)[: len(part)], bound / 2**15, out=part)
+        torch.mul(random_like(part, torch.int16), bound / 2**15, out=part)
 
 
 def _check_size(in_channels: int, out_channels: int, device: torch.device | None = None) -> None:

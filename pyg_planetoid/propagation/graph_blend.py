@@ -53,7 +53,7 @@ class Spreader:
     """
 
     def __init__(
-        self, smoother: GraphSmoother, folds: Folds, informed: Tensor, alike: float = 1.0
+        self, smoother: GraphSmoother, folds: Folds, informed: Tensor, alike: float
     ) -> None:
         self.smoother, self.folds, self.informed = smoother, folds, informed
         self.usual = [alike * weight for weight in USUAL.values()]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pyg_planetoid.data.edges import Edges
-from pyg_planetoid.data.features import entries_of
+from pyg_planetoid.kernels.entries import entries_of
 from pyg_planetoid.propagation.collective import adjacency_of
 from pyg_planetoid.sampler.graph import Graph
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from pyg_planetoid.data.edges import Edges
-from pyg_planetoid.data.features import entries_of
 from pyg_planetoid.data.labels import Labels
+from pyg_planetoid.kernels.entries import entries_of
 from pyg_planetoid.propagation.adjacency import Adjacency
 from pyg_planetoid.sampler.graph import Graph
 

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from pyg_planetoid.kernels.entries import entries_of
+
 
 def compress(dense: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The int64 offsets, int32 columns and values of the entries that are not 0."""
@@ -14,10 +16,7 @@ def compress(dense: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 def compact(csr: tuple[Tensor, ...], rows: Tensor, num_cols: int) -> tuple[Tensor, ...]:
     """The columns that ``rows`` use, and those rows as a CSR matrix of these columns alone."""
     rowptr, col, value = csr
-    first, lengths = rowptr[rows], rowptr[rows + 1] - rowptr[rows]
-    offsets = torch.nn.functional.pad(lengths.cumsum(dim=0), (1, 0))
-    entries = (first - offsets[:-1]).repeat_interleave(lengths)
-    entries += torch.arange(len(entries), device=entries.device)
+    offsets, entries = entries_of(rowptr, rows)
     used, places = col[entries].unique(return_inverse=True)
     return used.long(), offsets, places.int(), value[entries]
 

@@ -22,8 +22,8 @@ class Agreement(NamedTuple):
             apart, and yet do not agree along edges, rule it out.
     """
 
-    related: float = 1.0
-    alike: float = 1.0
+    related: float
+    alike: float
 
     @classmethod
     def of(
