@@ -171,6 +171,13 @@ def _against_the_rest(task: Task, out_channels: int) -> Task:
 
 PROVIDES = {
     "auto": Method(
-        AutoClassifier, build, fit, predict, trains_away=True, new_nodes=True, embed=_embed
+        AutoClassifier,
+        build,
+        fit,
+        predict,
+        reads_features=True,
+        trains_away=True,
+        new_nodes=True,
+        embed=_embed,
     )
 }

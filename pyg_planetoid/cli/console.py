@@ -13,6 +13,8 @@ import click
 
 from pyg_planetoid.cli.imports import import_quickly
 
+_NO_MEMORY = "there is not enough memory"
+
 
 class Console:
     """Results go to standard output. Notes and progress go to standard error.
@@ -55,14 +57,23 @@ def run(module: str, function: str, arguments: dict[str, Any]) -> None:
             result = command(console, **arguments)
     except BrokenPipeError:
         raise  # click ends quietly.
-    except (ValueError, TypeError, OSError, MemoryError) as error:
-        message = str(error) or "there is not enough memory"
+    except Exception as error:
+        message = str(error) or (_NO_MEMORY if isinstance(error, MemoryError) else repr(error))
         if console.as_json:
             click.echo(json.dumps({"error": message}))
+        if not _is_expected(error):
+            raise
         _echo(f"Error: {message}", err=True)
         raise click.exceptions.Exit(1) from error
     if console.as_json and console.is_first:
         click.echo(json.dumps(result | {"read": console.readings, "notes": console.notes}))
+
+
+def _is_expected(error: Exception) -> bool:
+    """Whether an error needs no traceback. torch's lack of memory is a ``RuntimeError``."""
+    if isinstance(error, RuntimeError):
+        return bool(re.search("out of memory|DefaultCPUAllocator|bad_alloc", str(error)))
+    return isinstance(error, ValueError | TypeError | OSError | MemoryError)
 
 
 class _Readings(logging.Handler):

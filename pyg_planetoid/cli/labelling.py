@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from pyg_planetoid.cli.console import Console
-from pyg_planetoid.cli.devices import open_device, tensors_on
+from pyg_planetoid.cli.devices import open_device
 from pyg_planetoid.cli.outputs import check_outputs
 from pyg_planetoid.cli.predict import open_for
 from pyg_planetoid.cli.source import open_graph, open_model
@@ -23,6 +23,7 @@ from pyg_planetoid.labelling.view import View
 from pyg_planetoid.runtime.paths import replacing
 from pyg_planetoid.train.api import predict
 from pyg_planetoid.train.method import name_of
+from pyg_planetoid.train.placement import tensors_on
 
 
 def suggest(
@@ -93,8 +94,11 @@ def _open(
     if path is not None:
         model = open_model(path, target)
         data = open_for(console, model, source, cells=True)
-        probabilities = predict(model, tensors_on(data, target)).cpu()
-        return View(data, model=model), probabilities, name_of(model)
+        view = View(data, model=model)
+        if kind is not None and not (view.task.is_typed and kind == view.target.name):
+            labelled = f"{view.target.name} nodes" if view.task.is_typed else "nodes without types"
+            raise ValueError(f"--type {kind} does not fit the model, which labels {labelled}")
+        return view, predict(model, tensors_on(data, target)).cpu(), name_of(model)
     data = open_graph(console, needs_labels=False, cells=True, **source)
     if kind is not None:
         if kind not in (kinds := getattr(data, "node_types", [])):

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from pyg_planetoid.cli.console import Console
-from pyg_planetoid.cli.devices import open_device, tensors_on
+from pyg_planetoid.cli.devices import open_device
 from pyg_planetoid.cli.outputs import RUN_FILES, check_outputs
 from pyg_planetoid.cli.source import open_features, open_graph, open_model
 from pyg_planetoid.data.alignment import seen_by
@@ -17,8 +17,7 @@ from pyg_planetoid.report.answers import write_predictions
 from pyg_planetoid.runtime.paths import replacing
 from pyg_planetoid.train import api
 from pyg_planetoid.train.method import method_named, name_of
-
-_WITH_FEATURES = "auto", "ica", "belief-prop"  # beside those that need them
+from pyg_planetoid.train.placement import tensors_on
 
 
 def predict(
@@ -55,8 +54,6 @@ def predict(
 def open_for(console: Console, model: Any, source: dict[str, Any], **options: Any) -> Any:
     """The graph in a saved model's terms; or a table alone, if the model needs no more."""
     if source["edges"] or source["dataset"]:
-        if source["multi_label"] is None and getattr(model, "multi_label", False):
-            source = source | {"multi_label": True}
         data = open_graph(console, needs_labels=False, model=model, **source, **options)
         _check_what_is_missing(console, model, data)
         if _has_other_links(model, data):
@@ -79,7 +76,7 @@ def open_for(console: Console, model: Any, source: dict[str, Any], **options: An
 def _check_what_is_missing(console: Console, model: Any, data: Any) -> None:
     encoding = getattr(model, "feature_encoding", None) or {}
     had_features = "columns" in encoding or any(encoding.get("types", {}).values())
-    reads_features = method_named(name := name_of(model)).needs_features or name in _WITH_FEATURES
+    reads_features = method_named(name_of(model)).reads_features
     if had_features and reads_features and not any("x" in store for store in data.node_stores):
         raise ValueError("train was given features, which are missing here; add --features FILE")
     if not any("y" in store for store in data.node_stores):
@@ -104,7 +101,9 @@ def _new_nodes(view: View, model: Any) -> np.ndarray:
     old = getattr(model, "node_names", None) or ()
     old = set(map(str, old[view.target.name] or ()) if isinstance(old, dict) else map(str, old))
     if not old:  # Without names, the old nodes come first.
-        return np.arange(getattr(model, "num_nodes", 0), view.num_targets)
+        identity = getattr(model, "identity", None)
+        count = identity.sizes[0] if identity else getattr(model, "num_nodes", None) or 0
+        return np.arange(count if view.task.has_edges else 0, view.num_targets)
     return np.flatnonzero([name not in old for name in view.names(range(view.num_targets))])
 
 

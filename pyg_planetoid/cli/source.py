@@ -32,6 +32,8 @@ def open_graph(
     """Reads the graph, and says what it holds. With ``model``, in that model's encoding."""
     if dataset and (edges or files["labels"] or files["features"]):
         raise ValueError("--dataset brings its own edges, labels and features; give it or files")
+    if dataset and files["directed"]:
+        raise ValueError("--dataset brings undirected edges; leave out --directed")
     if dataset:
         data = _benchmark(dataset, root)
     elif edges:
@@ -52,16 +54,10 @@ def open_features(model: Any, *, features: Any, **source: Any) -> Data:
     return read_features(features, model, **options)
 
 
-def input_paths(source: dict[str, Any], *roles: str) -> list[Path]:
-    """The files and folders that the options give as edges, labels and features, or ``roles``."""
-    roles = roles or ("edges", "labels", "features")
-    paths = (path for role in roles for paths in source[role].values() for path in paths)
-    return list(dict.fromkeys(split_part(path.expanduser())[0] for path in paths))
-
-
 def title(source: dict[str, Any]) -> str:
     """What to call the graph."""
-    return source["dataset"] or ", ".join(path.name for path in input_paths(source, "edges"))
+    files = (split_part(p.expanduser())[0] for paths in source["edges"].values() for p in paths)
+    return source["dataset"] or ", ".join(file.name for file in dict.fromkeys(files))
 
 
 def open_model(path: Path, device: torch.device) -> Any:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from pyg_planetoid.data.labels import Labels
 from pyg_planetoid.data.numbers import check_seed
+from pyg_planetoid.data.task import Task
 from pyg_planetoid.labelling.view import View
 from pyg_planetoid.runtime.run import History
 from pyg_planetoid.selection.estimate import HeldOut
@@ -43,7 +44,7 @@ def fit_method(
         graph = copy.copy(graph)
         store = next(store for store in graph.node_stores if "y" in store)
         store.y = store.y.index_fill(0, hidden.index.to(store.y.device), -1)
-    started, is_multi_label = time.perf_counter(), View(graph).known.multi_label
+    started, is_multi_label = time.perf_counter(), Task(graph).train.multi_label
     count = max(len(graph.class_names), 1 if is_multi_label else 2)
     model = build_model(name, graph, recipe=recipe, out_channels=count)
     history = fit(model, graph, recipe=recipe, seed=seed, **options)

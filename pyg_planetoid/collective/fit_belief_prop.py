@@ -150,4 +150,8 @@ def _is_taken_over(beliefs: Tensor, labels: Labels) -> bool:
     return len(beliefs) > 4 * len(labels) and 2 * starved >= int(known.count_nonzero())
 
 
-PROVIDES = {"belief-prop": Method(BeliefPropagation, build, fit, predict, multi_label=False)}
+PROVIDES = {
+    "belief-prop": Method(
+        BeliefPropagation, build, fit, predict, reads_features=True, multi_label=False
+    )
+}

@@ -31,4 +31,4 @@ def predict(model: IterativeClassifier, task: Task) -> Tensor:
     return model.infer(inputs, Neighborhoods(task.edges, bool(model.is_directed)), task.train)
 
 
-PROVIDES = {"ica": Method(IterativeClassifier, build, fit, predict)}
+PROVIDES = {"ica": Method(IterativeClassifier, build, fit, predict, reads_features=True)}

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyg_planetoid.io.dates import ORDERS, days, is_date, possible_orders
+from pyg_planetoid.io.dates import ORDERS, days, is_date, lacks_century, possible_orders
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", "--", "?"})
 
@@ -156,12 +156,15 @@ def decimal_style(columns: list[pa.ChunkedArray]) -> str | None:
 def _parse_dates(
     texts: list[str], codes: np.ndarray, filled: np.ndarray, order: str | None
 ) -> Numbers:
+    if len(rows := np.flatnonzero(np.array(list(map(lacks_century, texts)))[codes])):
+        problem = "has a two-digit year whose century is open, unlike a date like 2024-01-31"
+        return Numbers(np.full(len(codes), np.nan), rows, problem=problem)
     orders = possible_orders(texts)
     order = orders[0] if len(orders) == 1 else order
     values = np.array([days(text, order) for text in texts])[codes]
     if orders and order is None:
         rows = np.flatnonzero(np.array([bool(possible_orders([text])) for text in texts])[codes])
-        problem = "may start with the day or the month, unlike a date like 2024-01-31"
+        problem = "leaves the order of day, month and year open, unlike a date like 2024-01-31"
         return Numbers(values, rows, problem=problem, settled_by=ORDERS)
     bad = np.flatnonzero(filled & np.isnan(values))
     problem = "is not a date like 2024-01-31 09:30+01:00"

@@ -12,7 +12,7 @@ from pyg_planetoid.io.node_types import RELATION, edge_types, table_type
 from pyg_planetoid.io.nodes.feature_columns import FeatureCells
 from pyg_planetoid.io.nodes.label_columns import LabelCells, ends_with_class, label_cells
 from pyg_planetoid.io.nodes.label_table import KnownLabels, merge_labels
-from pyg_planetoid.io.nodes.node_rows import MAX_TYPED_NODES, NodeRows, Nodes, twin_key
+from pyg_planetoid.io.nodes.node_rows import MAX_HANDWRITTEN_NODES, NodeRows, Nodes, twin_key
 from pyg_planetoid.io.nodes.node_tables import (
     check_column_types,
     encoded_features,
@@ -124,8 +124,8 @@ class GraphReader:
         kinds, rows = {}, {}
         # A network's own table comes last, since the others choose between its ids and its names.
         for source in sorted(tables, key=lambda s: (bool(s.network), s not in self.labels)):
+            role = "labels" if source in self.labels else "features"
             if not (kind := found[source] or (source in self.labels and target)):
-                role = "labels" if source in self.labels else "features"
                 raise ValueError(
                     f"{source.origin}: which of the node types {preview(list(nodes))} is it about? "
                     f"Say so with --{role} TYPE=FILE ({role}={{'TYPE': ...}} in Python)"
@@ -133,6 +133,11 @@ class GraphReader:
             kinds[source], table, header = kind, tables[source], self.options.header
             if source.network:
                 rows[source] = nodes[kind].match_own(table)
+                if not rows[source].others:
+                    raise ValueError(
+                        f"{source.origin}: its nodes have no attributes to take {role} from; give "
+                        f"a table of them with --{role} FILE ({role}= in Python)"
+                    )
             else:
                 rows[source] = nodes[kind].match(table, columns[source], header)
         return kinds, rows
@@ -215,7 +220,7 @@ def _settle_doubt(edges: EdgeList, tables: list[NodeRows]) -> None:
 
 def _warn_of_twins(names: list[str]) -> None:
     seen: dict[str, str] = {}
-    for name in names if len(names) <= MAX_TYPED_NODES else ():
+    for name in names if len(names) <= MAX_HANDWRITTEN_NODES else ():
         if (twin := seen.setdefault(twin_key(name, zeros=False), name)) != name:
             warn(f"the nodes {twin!r} and {name!r} are kept apart; if they are one, spell it alike")
             return

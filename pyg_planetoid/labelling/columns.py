@@ -8,11 +8,10 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from pyg_planetoid.data.census import NARROW
 from pyg_planetoid.data.features import check_features, stored_values, take_rows
 
 MAX_WORDS = 50_000
-#: With no more columns than this, each counts as a number, so that a 0 is evidence too.
-NARROW = 32
 QUANTILES = 64
 _SAMPLE_ROWS, _SAMPLE_VALUES = 20_000, 2**25
 
@@ -41,6 +40,7 @@ class Columns:
             for spec in (encoding["columns"] if encoding else [])
             for value in spec.get("values", [None])
         ]
+        # In a narrow table each column counts as a number, so that a 0 is evidence too.
         if len(self._specs) == len(counts):
             self._is_measured = np.array([value is None for _, value in self._specs])
             is_narrow = self._is_measured.sum() <= NARROW

@@ -61,14 +61,14 @@ def doubtful_labels(
 ) -> Doubts:
     """Ranks the known labels by the chance that they are wrong.
 
-    A model repeats the labels that it was trained on, so each is judged by witnesses that have
+    A model repeats the labels that it was trained on, so each is judged by evidence that has
     not seen it: the labels of nodes like it, the labels near it, and what the model says of other
-    nodes with such features. Each witness counts by how well it foretells all the labels.
+    nodes with such features. Each kind of evidence counts by how well it predicts all the labels.
 
     Args:
         model: A fitted model.
         data: Its graph. The labels under ``train_mask`` and ``val_mask`` are judged.
-        history: What ``fit`` returned. Its out-of-fold predictions are a further witness.
+        history: What ``fit`` returned. Its out-of-fold predictions are further evidence.
         split: The column to use of masks with shape ``[N, S]``; by default that of the fit.
 
     Example:
@@ -107,7 +107,7 @@ def judge(view: View, likeness: Likeness, probabilities: Tensor, unseen: HeldOut
         )
         blind += jury.weigh(torch.zeros_like(y).index_copy(0, rows, said.log() - jury.prior.log()))
     if not jury.convinced(jury.weigh(blind)):
-        return _no_judgement("the other labels foretell a label no better than chance")
+        return _no_judgement("the other labels predict a label no better than chance")
 
     others = torch.from_numpy(some_of(view.num_targets, _SAMPLE))
     sample = likeness.of(others, _OWN_WEIGHT)

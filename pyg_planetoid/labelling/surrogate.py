@@ -21,7 +21,6 @@ SAMPLE, PENALTY, STEPS = 6000, 0.3, 20
 #: Labels one, two, three and more hops away each have effects of their own.
 DISTANCES = 4
 MAX_WEIGHTS = 2**25
-_WITHOUT_FEATURES = ("planetoid-g", "relational", "graph-emb", "graph-glove")
 _NEARBY_SCALE = 2.0  # A mean of rows is shorter than a row, and would be penalised more.
 
 
@@ -90,7 +89,8 @@ class Surrogate:
         self._view, self._probabilities = view, probabilities
         self._uses_graph = method is None or not method_named(method).inductive
         self._uses_degree = method in (None, "auto")
-        self._columns = None if method in _WITHOUT_FEATURES else view.columns
+        reads_features = method is None or method_named(method).reads_features
+        self._columns = view.columns if reads_features else None
         count = self._num_classes = check_classes(view.known, probabilities.size(1))
         rows, classes = view.known.one_hot(count).numpy().nonzero()
         entries = np.ones(len(rows), np.float32), (view.known.index.numpy()[rows], classes)

@@ -14,11 +14,12 @@ from torch import Tensor
 from torch_geometric.data import Data, HeteroData
 
 from pyg_planetoid.data.alignment import seen_by
+from pyg_planetoid.data.census import NARROW
 from pyg_planetoid.data.edges import Edges
 from pyg_planetoid.data.identity import split_of
 from pyg_planetoid.data.labels import Labels, match_classes, read_store_labels
 from pyg_planetoid.data.task import Task
-from pyg_planetoid.labelling.columns import NARROW, Columns
+from pyg_planetoid.labelling.columns import Columns
 from pyg_planetoid.sampler.graph import Graph
 
 #: What the other class is called where all labels are of one.
@@ -64,6 +65,7 @@ class View:
         self.classes = getattr(model, "class_names", None) or self.task.class_names or []
         self.known = self.labels_under("train_mask", "val_mask")
         self.multi_label = self.known.multi_label or bool(getattr(model, "multi_label", False))
+        self._may_rank = model is None or len(getattr(model, "correction", ())) > 0
 
     def labels_under(self, *masks: str) -> Labels:
         """The known labels under any of some masks."""
@@ -103,6 +105,13 @@ class View:
         """The class of all known labels, if they have but one."""
         classes = [] if self.multi_label else self.known.y.unique().tolist()
         return classes[0] if len(classes) == 1 else None
+
+    @property
+    def ranked_class(self) -> int | None:
+        """The class by which nodes are ranked, where the fit has labels of no other."""
+        if len(self.classes) == 1:
+            return 0
+        return self.only_class if self._may_rank else None
 
     @cached_property
     def is_known(self) -> Tensor:

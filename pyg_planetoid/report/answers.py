@@ -31,8 +31,8 @@ def decisions_of(view: View, answers: Tensor) -> Tensor:
 def write_predictions(path: Path, view: View, probabilities: Tensor) -> list[str]:
     """Writes a row for each node, and returns the labels. A ranking is written in its order."""
     answers, nodes = with_known(view, probabilities), torch.arange(view.num_targets)
-    if len(view.classes) == 1:
-        nodes = answers[:, 0].argsort(descending=True, stable=True)
+    if view.ranked_class is not None:
+        nodes = answers[:, view.ranked_class].argsort(descending=True, stable=True)
     columns = {"node": view.names(nodes.tolist()), **_columns(view, answers, nodes)}
     columns["confidence"] = pa.array(columns["confidence"].astype(float)).cast(pa.decimal128(5, 4))
     titles = [f"p_{name}" for name in view.class_names(answers.size(1))]

@@ -13,7 +13,7 @@ STRANGERS = 10
 STEPS = 120
 
 
-def project(z: Tensor, seed: int = 0) -> np.ndarray:
+def project(z: Tensor) -> np.ndarray:
     """Returns ``[N, 2]`` places in the unit square at which similar vectors lie close.
 
     It follows UMAP (McInnes et al. 2018): from the first two principal components, each point
@@ -21,7 +21,7 @@ def project(z: Tensor, seed: int = 0) -> np.ndarray:
     ``LANDMARKS`` points move; each of the others goes beside the landmark most like it.
     """
     z = normalize(z.detach().float().cpu(), dim=1)
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     order = torch.from_numpy(random.permutation(len(z)))
     landmarks, others = order[:LANDMARKS], order[LANDMARKS:]
     places = np.zeros(len(z), np.complex64)

@@ -3,7 +3,7 @@
 from typing import Any
 
 METHODS = {
-    "auto": "blends several kinds of model by how well each foretells held-out labels",
+    "auto": "blends several kinds of model by how well each predicts held-out labels",
     "planetoid-t": "learns from the features, and from which nodes lie close in the graph",
     "planetoid-i": "learns with the help of the graph, and then labels from features alone",
     "planetoid-g": "learns from which nodes lie close in the graph, and reads no features",

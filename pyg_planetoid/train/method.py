@@ -47,6 +47,7 @@ class Method:
         fit: ``(model, task, run, **options)``; trains the model, which has just been reset.
         predict: ``(model, task)`` to ``[N, C]`` probabilities; ``None`` for an embedding.
         needs_features: Whether it cannot run without ``data.x``.
+        reads_features: Whether it uses ``data.x`` if there is one; ``needs_features`` implies it.
         inductive: Whether it labels new nodes from their features alone.
         new_nodes: Whether a model with a row for each node also labels nodes that have none; see
             ``task.alignment``.
@@ -60,11 +61,15 @@ class Method:
     fit: Callable[..., None]
     predict: Callable[..., Any] | None = None
     needs_features: bool = False
+    reads_features: bool = False
     inductive: bool = False
     new_nodes: bool = False
     embed: Callable[..., Any] | None = None
     multi_label: bool = True
     trains_away: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "reads_features", self.reads_features or self.needs_features)
 
 
 def method_named(name: str) -> Method:

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -5,10 +6,12 @@ from statistics import mean
 
 import numpy as np
 import pytest
+import torch
 
-from pyg_planetoid import load
+from pyg_planetoid import build_model, fit, load, save
 from pyg_planetoid.train.method import METHODS, method_named
 from tests.files import read_rows, write_rows
+from tests.graphs import planted
 
 HELP = """
 import sys
@@ -59,6 +62,44 @@ def test_every_inductive_method_labels_new_nodes(cli, files, name):
 def test_predict_needs_an_inductive_model_that_is_whole(cli, files, run):
     assert "planetoid-i" in cli.error("predict", "--model", run[0], "--features", files.features)
     assert "damaged" in cli.error("predict", "--model", files.edges, "--features", files.features)
+
+
+def test_predict_with_a_model_that_has_no_node_names(cli):
+    data = planted(60)
+    data.x, data.num_nodes = None, 60
+    fit(model := build_model("belief-prop", data), data)
+    save(model, "model.safetensors")
+    np.savez("g.npz", edge_index=data.edge_index, y=data.y, train_mask=data.train_mask)
+    summary = cli.json("predict", "--model", "model.safetensors", "--edges", "g.npz")
+    assert (summary["nodes"], summary["new_nodes"]) == (60, 0)
+
+
+def test_labels_of_one_class_do_not_reorder_what_is_no_ranking(cli, files, run):
+    one = write_rows(Path("one.csv"), [("node", "label"), ("n149", "red")])
+    cli.json("predict", "--model", run[0], *files.unlabelled, "--labels", one)
+    now, before = map(read_rows, [Path("new-predictions.csv"), run[0] / "predictions.csv"])
+    assert [row["node"] for row in now] == [row["node"] for row in before]
+
+
+def test_which_methods_read_features():
+    blind = {name for name in METHODS if not method_named(name).reads_features}
+    assert blind == {"planetoid-g", "relational", "graph-emb", "graph-glove"}
+
+
+def _exhaust_the_gpu(*_, **__):
+    raise torch.OutOfMemoryError("CUDA out of memory.")
+
+
+def _exhaust_the_cpu(*_, **__):
+    torch.empty(2**60, dtype=torch.uint8)
+
+
+@pytest.mark.parametrize("exhaust", [_exhaust_the_gpu, _exhaust_the_cpu])
+def test_a_lack_of_memory_is_an_error_in_json(cli, files, monkeypatch, exhaust):
+    monkeypatch.setattr("pyg_planetoid.cli.train.fit_method", exhaust)
+    result = cli("train", *files.graph, "--json")
+    assert result.exit_code == 1
+    assert "memory" in json.loads(result.stdout)["error"]
 
 
 def test_compare(cli, files, device):

@@ -54,6 +54,9 @@ def test_only_the_labelled_type_is_predicted_counted_and_suggested(cli):
         assert labels == {str(user): "ab"[user % 2] for user in range(40)}
     assert "user nodes" in Path("run/report.html").read_text("utf-8")
     assert len(cli.json("suggest", *graph, "--model", "run", "-k", 99)["nodes"]) == 32
+    with_type = ["suggest", *graph, "--model", "run", "--type"]
+    assert cli.json(*with_type, "user")["nodes"]
+    assert "which labels user nodes" in cli.error(*with_type, "shop")
     label = cli.json("explain", *graph, "21")["explanations"]["21"]["labels"][0]
     assert (label["path"][1][:5], label["classes"]) == ("shop ", ["b"])
     assert cli.json("compare", *graph, "--models", "relational")["results"][0]["accuracy"] == 1

@@ -32,3 +32,8 @@ def test_types_on_the_command_line(cli):
     names = [row["node"] for row in read_rows(Path("vectors.csv"))]
     assert names == ["user:1", "user:2", "device:1", "device:2"]
     assert "overwritten" in cli.error("embed", *given, "--out", "e.csv")
+
+
+def test_a_benchmark_is_not_directed(cli, monkeypatch):
+    monkeypatch.delattr("pyg_planetoid.cli.source._benchmark")
+    assert "leave out --directed" in cli.error("train", "--dataset", "Cora", "--directed")

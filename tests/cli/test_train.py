@@ -4,6 +4,7 @@ import urllib.request
 from pathlib import Path
 from statistics import mean
 
+import numpy as np
 import pytest
 import torch
 from torch_geometric.nn import LabelPropagation
@@ -12,6 +13,7 @@ from benchmarks.datasets import location
 from pyg_planetoid import read_graph
 from pyg_planetoid.cli import train, trials
 from tests.files import published, read_rows, write_rows
+from tests.graphs import planted
 
 QUICK = ["--model", "relational"]
 
@@ -92,6 +94,18 @@ def test_labels_of_one_class_give_a_ranking(cli, files):
         (float(row["p_red"]) for row in rows), reverse=True
     )
     assert mean(files.truth[row["node"].lstrip("'")] == "red" for row in rows[12:42]) > 0.9
+
+
+def test_a_ranking_follows_its_class_whatever_its_number(cli):
+    data = planted(90)
+    y = np.full(90, -1)
+    y[(data.y == 1).nonzero()[:8, 0]] = 1
+    np.savez("g.npz", edge_index=data.edge_index, y=y)
+    cli.json("train", "--edges", "g.npz")
+    cli.json("predict", "--model", "run", "--edges", "g.npz")
+    for name in ("run/predictions.csv", "new-predictions.csv"):
+        chances = [float(row["p_1"]) for row in read_rows(Path(name))]
+        assert chances == sorted(chances, reverse=True)
 
 
 def test_one_seed_gives_one_result_whatever_is_held_out(cli, files, run):

@@ -16,6 +16,22 @@ def test_a_weekday_does_not_settle_the_order_of_day_and_month():
     assert parse("Wed 03/04/2024", style="day-first").values[0] == expected[0]
 
 
+@pytest.mark.parametrize("style", [None, "day-first"])
+@pytest.mark.parametrize("cell", ["05-May-65", "24.01.31", "1/31/99", "Wed 5 May 65 10:30+0100"])
+def test_a_year_of_either_century_is_refused(cell, style):
+    numbers = parse("31.01.2024", cell, "1.2.2024", style=style)
+    assert numbers.bad.tolist() == [1]
+    assert "century" in numbers.problem
+
+
+def test_an_early_two_digit_year_needs_a_clear_order():
+    expected = parse("2015-01-24 10:30").values.tolist()
+    for cell, style in ("24-Jan-15", None), ("1/24/15", None), ("24.01.15", "day-first"):
+        assert parse(f"{cell} 10:30", style=style).values.tolist() == expected
+    for cell in "24.01.15", "05.05.15":
+        assert "order of day, month and year" in parse(cell).problem
+
+
 @pytest.mark.parametrize("other", ["900 €", " 900", "n/a", None])
 def test_a_point_may_mark_thousands_whatever_else_the_column_holds(other):
     assert parse("1.200", "40", other).bad.tolist() == [0]

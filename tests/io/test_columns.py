@@ -280,3 +280,18 @@ def test_weights_that_may_have_a_decimal_comma_are_refused(write):
     with pytest.raises(ValueError, match="decimal comma"):
         read_graph(path)
     assert read_graph(path, weight_column=4).edge_weight.max() == 25
+
+
+@pytest.mark.parametrize("mark", ["given", "Predicted"])
+def test_only_predicted_rows_are_left_out(write, mark):
+    labels = write("l.csv", f"node,label,source\n0,a,manual\n1,a,\n2,a,{mark}\n5,b,survey\n")
+    found = labels_by_name(read_graph(write("e.csv", EDGES), labels=labels))
+    assert "".join(sorted(found)) == ("0125" if mark == "given" else "015")
+
+
+def test_messages_quote_a_class_as_it_is(write):
+    edges = write("e.csv", EDGES)
+    with pytest.raises(ValueError, match="is 'NODE_X;b' one class"):
+        read_graph(edges, labels=write("l.csv", "node,label\n0,NODE_X;b\n5,b\n"))
+    with pytest.raises(ValueError, match="line 3: node '0' has the labels 'NODE_X' and 'b'"):
+        read_graph(edges, labels=write("l.csv", "node,label\n0,NODE_X\n0,b\n"))

@@ -269,3 +269,10 @@ def test_bytes_are_text_or_are_refused():
         read_graph(edges, features=nodes)
     data = read_graph(edges, features=nodes, column_types={"photo": "ignore"})
     assert (data.node_names, data.x.tolist()) == (["a", "b"], [[1], [2]])
+
+
+@pytest.mark.parametrize("role", ["labels", "features"])
+def test_a_network_without_attributes(role):
+    graph = nx.path_graph(4)
+    with pytest.raises(ValueError, match=f"no attributes to take {role} from"):
+        read_graph(graph, **{role: graph})

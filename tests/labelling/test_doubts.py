@@ -38,7 +38,7 @@ def test_right_labels_are_left_alone():
     assert doubts_of(planted(homophily=1, signal=0.7)).count == 0
 
 
-def test_labels_that_nothing_foretells_cannot_be_judged():
+def test_labels_that_nothing_predicts_cannot_be_judged():
     data = planted()
     data.y = torch.randint(3, (300,))
     doubts = doubts_of(data)

@@ -10,7 +10,13 @@ import torch
 from torch_geometric.data import Data
 
 from pyg_planetoid.io.cells import MISSING, bytes_of, is_number, parse_numbers
-from pyg_planetoid.io.edges.ends import check_ends, end_columns, first_row_doubt, refuse_lists
+from pyg_planetoid.io.edges.ends import (
+    FirstRow,
+    check_ends,
+    end_columns,
+    first_row_doubt,
+    refuse_lists,
+)
 from pyg_planetoid.io.header import ENTITIES, SAY_IF_HEADER, WEIGHT, columns_called, is_id, word
 from pyg_planetoid.io.names import number_names
 from pyg_planetoid.io.options import Options
@@ -80,15 +86,15 @@ def read_edge_list(
     if table.header is not None:
         _refuse_second_header(table, ends, names, source, target)
     elif reason := first_row_doubt(table, ends, names, options.header):
-        if not options.header and reason.startswith("pandas"):
-            warn(f"{table.origin}, {table.place(0)}: took 0 and 1 for {reason}, a header")
-        if options.header or reason.startswith("pandas"):
+        if not options.header and reason is FirstRow.COLUMN_NUMBERS:
+            warn(f"{table.origin}, {table.place(0)}: took 0 and 1 for {reason.value}, a header")
+        if options.header or reason is FirstRow.COLUMN_NUMBERS:
             below = table.with_header()
-            below = replace(below, header=None) if reason.endswith("edges") else below
+            below = replace(below, header=None) if reason is FirstRow.SIZES else below
             return read_edge_list(below, named, types, replace(options, header=False))
         pair = " and ".join(map(repr, names.take(ends[:, 0]).to_pylist()))
-        doubt = table.error(0, f"{pair} may be an edge, or {reason}; {SAY_IF_HEADER}")
-        if reason.endswith("edges"):
+        doubt = table.error(0, f"{pair} may be an edge, or {reason.value}; {SAY_IF_HEADER}")
+        if reason is FirstRow.SIZES:
             raise doubt
     refuse_lists(table, ends, names)
     if not is_sure:

@@ -1,6 +1,7 @@
 """Which columns hold the ends of the edges, and the doubts that a choice by position leaves."""
 
 import re
+from enum import Enum
 
 import numpy as np
 import pyarrow as pa
@@ -128,28 +129,38 @@ def refuse_lists(table: Table, ends: np.ndarray, names: pa.Array) -> None:
         )
 
 
-def first_row_doubt(table: Table, ends: np.ndarray, names: pa.Array, header: bool | None) -> str:
-    """Why the first row of a table without a header may be no edge; empty if it is one."""
+class FirstRow(Enum):
+    """What a first row may be other than an edge, as messages call it."""
+
+    SIZES = "the numbers of nodes and edges"
+    COLUMN_NUMBERS = "pandas' names for the columns"
+    HEADER = "the header"
+
+
+def first_row_doubt(
+    table: Table, ends: np.ndarray, names: pa.Array, header: bool | None
+) -> FirstRow | None:
+    """What else the first row of a table without a header may be; ``None`` if it is an edge."""
     row = [table.cell(0, column) for column in range(len(table.columns))]
     if len(table) < 2 or header is False:
-        return ""
+        return None
     pair = names.take(ends[:, 0]).to_pylist()
     if _gives_sizes(row, ends, names):
-        return "the numbers of nodes and edges"
+        return FirstRow.SIZES
     if not (is_numbered(row) or not any(re.search(r"\d{2}|^\W*\d", name) for name in pair)):
-        return ""
+        return None
     if is_numbered(row) and (header or _stands_out(table, ends)):
-        return "pandas' names for the columns"
+        return FirstRow.COLUMN_NUMBERS
     if any((ends[:, 1:] == end).any() for end in ends[:, 0]):
-        return ""
+        return None
     if is_numbered(row) and pc.index(names, "2").as_py() < 0 and len(table) > 2:
-        return "pandas' names for the columns"
+        return FirstRow.COLUMN_NUMBERS
     if len(row) > 2 and not is_numbered(row) and any(map(is_number, row[2:])):
-        return ""
+        return None
     # Where many edges touch no other, one more says nothing.
     alone = (np.bincount(ends.ravel())[ends] == 1).all(axis=0).sum() - 1
     is_odd = len(table) > 4 and 10 * alone < len(table) and not _like_others(pair, names)
-    return "the header" if header or is_odd else ""
+    return FirstRow.HEADER if header or is_odd else None
 
 
 def used(numbers: np.ndarray | slice, count: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Which columns of a table hold the classes, and the label that each cell gives."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -55,11 +55,10 @@ def label_cells(
         found = _from_columns(rows, [column], multi_label)
 
     reading = rows.describe({"class": found.columns})
-    if (given := _given_rows(table)) is not None:
-        kept = given[found.origin]
-        labels = found.labels.filter(pa.array(kept))
-        found = LabelCells(rows, found.columns, found.origin[kept], labels)
-        reading += f"; only the {given.sum():,} rows marked 'given'"
+    if (predicted := _predicted_rows(table)).any():
+        kept = ~predicted[found.origin]
+        found = replace(found, origin=found.origin[kept], labels=found.labels.filter(kept))
+        reading += f"; without the {predicted.sum():,} row(s) marked 'predicted'"
     example = "no label is filled in"
     for row in found.origin[:1]:
         classes = preview(found.labels.filter(pa.array(found.origin == row)).to_pylist())
@@ -77,14 +76,11 @@ def ends_with_class(rows: NodeRows) -> bool:
     return _repeats(rows.table, last)
 
 
-def _given_rows(table: Table) -> np.ndarray | None:
-    """In a table of predictions, the rows whose label was known and is no guess."""
+def _predicted_rows(table: Table) -> np.ndarray:
+    """In a table of predictions, whether each row's label is a model's guess."""
     if table.header is None or (column := table.find("source")) is None:
-        return None
-    marks = pc.utf8_lower(table.text(column))
-    if not {"given", "predicted"} & set(marks.unique().to_pylist()):
-        return None
-    return pc.equal(marks, "given").to_numpy(zero_copy_only=False)
+        return np.zeros(len(table), bool)
+    return pc.equal(pc.utf8_lower(table.text(column)), "predicted").to_numpy(zero_copy_only=False)
 
 
 def _class_column(rows: NodeRows, has_features: bool) -> int:

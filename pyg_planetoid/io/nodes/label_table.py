@@ -12,6 +12,7 @@ from torch import Tensor
 from pyg_planetoid.io.cells import MISSING, fold
 from pyg_planetoid.io.names import number_names
 from pyg_planetoid.io.nodes.label_columns import LabelCells
+from pyg_planetoid.io.nodes.node_rows import NodeRows
 from pyg_planetoid.io.options import Options
 from pyg_planetoid.io.table import preview, warn
 
@@ -51,17 +52,17 @@ def merge_labels(
     names = found.to_pylist()
     nodes = np.concatenate([part.rows.nodes[part.origin] for part in parts])
 
-    def error(at: int, message: str) -> ValueError:
-        """For the label at a position among all labels. ``NODE`` stands for its node."""
+    def locate(at: int) -> tuple[NodeRows, int]:
+        """The table and the row of the label at a position among all labels."""
         for part in parts:
             if at < len(part.origin):
                 break
             at -= len(part.origin)
-        node = repr(part.rows.name(part.origin[at]))
-        return part.rows.table.error(part.origin[at], message.replace("NODE", node, 1))
+        return part.rows, part.origin[at]
 
     def refuse(name: str, message: str) -> ValueError:
-        return error((numbers == names.index(name)).argmax(), message)
+        rows, row = locate((numbers == names.index(name)).argmax())
+        return rows.table.error(row, message)
 
     for name in (name for name in names if "\n" in name):
         raise refuse(name, "the label runs over the end of the line; is a quote astray?")
@@ -87,7 +88,7 @@ def merge_labels(
     kept = np.flatnonzero(classes >= 0)
     known = KnownLabels(nodes[kept], classes[kept], class_names)
     if not options.multi_label:
-        _check_single(known, lambda at, message: error(kept[at], message))
+        _check_single(known, lambda at: locate(kept[at]))
     elif len(class_names) == 1:  # A y of one column would mean class numbers.
         raise ValueError(f"{origins} holds only the class {class_names[0]!r}; label at least two")
     return known
@@ -145,15 +146,16 @@ def _refuse_lists(names: list[str], refuse: Callable[[str, str], ValueError]) ->
             )
 
 
-def _check_single(known: KnownLabels, error: Callable[[int, str], ValueError]) -> None:
+def _check_single(known: KnownLabels, locate: Callable[[int], tuple[NodeRows, int]]) -> None:
     _, first, node = np.unique(known.nodes, return_index=True, return_inverse=True)
     earlier = known.classes[first][node]
     for at in np.flatnonzero(earlier != known.classes)[:1]:
         one, other = (known.class_names[c] for c in (earlier[at], known.classes[at]))
-        raise error(
-            at,
-            f"node NODE has the labels {one!r} and {other!r}; keep one, or allow several with "
-            "--multi-label (multi_label=True in Python)",
+        rows, row = locate(at)
+        raise rows.table.error(
+            row,
+            f"node {rows.name(row)!r} has the labels {one!r} and {other!r}; keep one, or allow "
+            "several with --multi-label (multi_label=True in Python)",
         )
 
 

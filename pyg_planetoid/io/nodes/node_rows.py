@@ -30,8 +30,8 @@ from pyg_planetoid.io.table import Table, ask, preview, warn
 
 #: What ``node_column`` is for a table whose rows stand in the order of the nodes' numbers.
 BY_POSITION = -1
-#: Larger graphs are not typed by hand, and their ids may differ in letter case alone.
-MAX_TYPED_NODES = 20_000
+#: Larger graphs are not written by hand, and their ids may differ in letter case alone.
+MAX_HANDWRITTEN_NODES = 20_000
 
 _ASK = f"name the column of nodes with {ask('node_column')}"
 _OR_POSITION = "or give it as 0 if the rows stand in the order of the nodes' numbers"
@@ -285,7 +285,7 @@ class Nodes:
                 f"the nodes are numbered from 0 in one of this table and {origins}, and from 1 in "
                 "the other; number them alike",
             )
-        if len(self) <= MAX_TYPED_NODES:
+        if len(self) <= MAX_HANDWRITTEN_NODES:
             twins = {twin_key(name): name for name in unlisted.to_pylist()}
             for name in (name for name in new if twin_key(name) in twins):
                 twin = twins[twin_key(name)]
