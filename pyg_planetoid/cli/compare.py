@@ -7,7 +7,7 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from pyg_planetoid.cli.console import Console
-from pyg_planetoid.cli.devices import open_device, tensors_on
+from pyg_planetoid.cli.devices import open_device
 from pyg_planetoid.cli.outputs import check_outputs
 from pyg_planetoid.cli.source import open_graph
 from pyg_planetoid.cli.trials import (
@@ -23,6 +23,7 @@ from pyg_planetoid.labelling.view import View
 from pyg_planetoid.runtime.paths import replacing
 from pyg_planetoid.selection.scores import ENOUGH_LABELS, Scores, rarer_class, score_predictions
 from pyg_planetoid.train.method import METHODS
+from pyg_planetoid.train.placement import tensors_on
 
 _TITLES = {
     "auc": "AUC",

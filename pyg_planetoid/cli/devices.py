@@ -1,8 +1,6 @@
 """The device that a command's options name."""
 
-import copy
 import os
-from typing import Any
 
 import torch
 
@@ -15,11 +13,3 @@ def open_device(name: str) -> torch.device:
     except (RuntimeError, AssertionError, ImportError) as error:
         raise ValueError(f"--device {name} cannot be used: {str(error).splitlines()[0]}") from None
     return torch.device(name)
-
-
-def tensors_on(data: Any, device: torch.device) -> Any:
-    """A copy with its tensors on ``device``; ``Data.to`` would visit each of the names."""
-    data = copy.copy(data)
-    for store in data.stores:
-        store.update({k: v.to(device) for k, v in store.items() if isinstance(v, torch.Tensor)})
-    return data

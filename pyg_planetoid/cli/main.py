@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from pyg_planetoid import __version__
-from pyg_planetoid.cli import options
+from pyg_planetoid.cli import options, warm_up
 from pyg_planetoid.cli.console import run
 from pyg_planetoid.train.method import CHECKPOINT_EVERY, METHODS, RECIPES
 
@@ -79,6 +79,7 @@ def train(**arguments: Any) -> None:
       pyg-planetoid train --edges edges.csv --features people.csv --label-column team
       pyg-planetoid train --dataset Cora
     """
+    warm_up.start()
     run("train", "train", arguments)
 
 

@@ -5,11 +5,10 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
-import torch
+import numpy as np
 
 from pyg_planetoid.cli.console import Console
-from pyg_planetoid.cli.devices import open_device
-from pyg_planetoid.embeddings.nearest import nearest_neighbors
+from pyg_planetoid.cli.imports import import_quickly
 from pyg_planetoid.io.table import preview
 from pyg_planetoid.io.vectors import as_word, read_vectors
 
@@ -18,20 +17,24 @@ def neighbors(
     console: Console, *, nodes: tuple[str, ...], k: int, vectors: Path | None, **source: Any
 ) -> dict[str, Any]:
     if vectors is None:
-        from pyg_planetoid.cli.vectors import named_vectors  # a file needs none of its imports
-
-        names, z = named_vectors(console, **source)
+        # A file of vectors needs no torch, whose import would take most of the time.
+        names, learnt = import_quickly("pyg_planetoid.cli.vectors").named_vectors(console, **source)
+        z = learnt.cpu().numpy()
     elif source["model"] or source["edges"] or source["dataset"]:
         raise ValueError("give --vectors, or a model, or a graph, but only one of them")
     else:
-        names, array = read_vectors(vectors)
-        z = torch.from_numpy(array)
-    rows = torch.tensor(_find(nodes, names))
-    similarities, indices = nearest_neighbors(z.to(open_device(source["device"])), rows, k)
+        names, z = read_vectors(vectors)
+    rows, lengths = _find(nodes, names), np.sqrt(np.einsum("ij,ij->i", z, z, dtype=np.float64))
+    if not np.isfinite(lengths).all():
+        name = names[np.isfinite(lengths).argmin()]
+        raise ValueError(f"the vector of {name!r} holds NaN or infinite values")
+    unit = z / np.where(lengths > 0, lengths, 1).astype(np.float32)[:, None]
     found: dict[str, list[dict[str, Any]]] = {}
     table = [["node", "neighbor", "similarity"]]
-    for node, values, others in zip(nodes, similarities.tolist(), indices.tolist(), strict=True):
-        pairs = [(names[other], value) for other, value in zip(others, values, strict=True)]
+    for node, row in zip(nodes, rows, strict=True):
+        cosines = (unit @ unit[row]).clip(-1, 1)
+        order = np.argsort(-cosines, kind="stable")
+        pairs = [(names[other], float(cosines[other])) for other in order[order != row][:k]]
         found[node] = [{"node": name, "similarity": value} for name, value in pairs]
         table += [[node, name, f"{value:.3f}"] for name, value in pairs]
     console.table(table)

@@ -7,7 +7,7 @@ from tqdm.auto import tqdm
 
 from pyg_planetoid.cli.checkpoints import checkpoint_stem, remove_checkpoints
 from pyg_planetoid.cli.console import Console
-from pyg_planetoid.cli.devices import open_device, tensors_on
+from pyg_planetoid.cli.devices import open_device
 from pyg_planetoid.cli.outputs import RUN_FILES, check_outputs
 from pyg_planetoid.cli.source import open_graph, title
 from pyg_planetoid.cli.trials import (
@@ -27,6 +27,7 @@ from pyg_planetoid.report.page import render_report
 from pyg_planetoid.report.result import Result
 from pyg_planetoid.report.wording import METHODS, shares_in_words
 from pyg_planetoid.runtime.paths import replacing
+from pyg_planetoid.train.placement import tensors_on
 
 
 def train(

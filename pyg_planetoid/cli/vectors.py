@@ -8,13 +8,14 @@ from torch import Tensor
 from torch_geometric.data import Data, HeteroData
 
 from pyg_planetoid.cli.console import Console
-from pyg_planetoid.cli.devices import open_device, tensors_on
+from pyg_planetoid.cli.devices import open_device
 from pyg_planetoid.cli.outputs import check_outputs
 from pyg_planetoid.cli.source import open_features, open_graph, open_model
 from pyg_planetoid.io.table import warn
 from pyg_planetoid.io.vectors import vector_files, write_vectors
 from pyg_planetoid.train.api import build_model, fit
 from pyg_planetoid.train.method import method_named, name_of
+from pyg_planetoid.train.placement import tensors_on
 
 
 def embed(console: Console, *, out: Path, **source: Any) -> dict[str, Any]:

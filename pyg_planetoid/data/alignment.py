@@ -65,11 +65,12 @@ class Alignment:
         in_order: Whether the nodes are the model's own, all of them and in its order.
         has_new: Whether any node is new.
         is_batch: Whether the graph is a sample with ``n_id``, which lacks some edges of its nodes.
+        follows_changes: Whether the model predicts new and changed nodes again.
     """
 
     def __init__(self, model: Any, task: Task, new_nodes: bool) -> None:
         identity: Identity | None = getattr(model, "identity", None)
-        self._task, self._model = task, type(model).__name__
+        self._task, self._model, self.follows_changes = task, type(model).__name__, new_nodes
         self._marks = {} if identity is None else identity.marks
         types, names = task.node_types, getattr(model, "node_names", None)
         if identity is None and task.is_typed:  # a model from the user's own loop

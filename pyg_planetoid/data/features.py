@@ -139,7 +139,8 @@ def _check_csr(x: Tensor) -> Tensor:
 
 
 def _rises_to(offsets: Tensor, end: int) -> bool:
-    return int(offsets[0]) == 0 and int(offsets[-1]) == end and not (offsets.diff() < 0).any()
+    values = offsets.numpy() if offsets.is_cpu else offsets  # NumPy's calls cost a third
+    return bool(values[0] == 0 and values[-1] == end and not (values[1:] < values[:-1]).any())
 
 
 def _check_indices(kind: str, indices: Tensor, size: int) -> None:

@@ -47,7 +47,7 @@ class Fingerprint:
 def digest(*values: Any) -> str:
     """A hash of what tensors of any layout, arrays and plain values hold, on any machine."""
     state = xxh3_128()
-    for part in (part for value in values for part in _parts(value)):
+    for part in (part for value in values for part in tensors_of(value)):
         if not isinstance(part, Tensor):
             state.update(_ADDRESS.sub("", repr(part)).encode())
             continue
@@ -58,7 +58,8 @@ def digest(*values: Any) -> str:
     return state.hexdigest()
 
 
-def _parts(value: Any) -> Iterable[Any]:
+def tensors_of(value: Any) -> Iterable[Any]:
+    """The strided tensors that hold a tensor of any layout, after its shape if it is sparse."""
     if isinstance(value, SparseTensor):
         return value.sparse_sizes(), *value.coo()
     if isinstance(value, np.ndarray):

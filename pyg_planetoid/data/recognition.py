@@ -69,16 +69,23 @@ class Recognition:
         return None
 
     def _by_features_in_the_same_graph(self) -> str | None:
-        if (sample := self._sample()) is None:
-            return None
-        nodes, x, rows = sample
-        stored = self.alignment.stored("features")[nodes.start + rows]
-        if torch.equal(hash_features(x, rows), stored) or (features := self._features()) is None:
+        if self._are_features_as_before() or (features := self._features()) is None:
             return None
         now, then = features
         if (now != then).sum() > _SOME * then.count_nonzero() and _have_moved(now, then):
             return "the rows of 'x' have moved, though the edges have not"
         return None
+
+    def _are_features_as_before(self) -> bool:
+        """By a sample of the rows, unless a model that follows changes will read them all."""
+        if self.alignment.follows_changes and "features" in self.marks:
+            now = if_readable(lambda _: self.alignment.feature_hashes, self.task)
+            return now is None or torch.equal(now, self.alignment.stored("features"))
+        if (sample := self._sample()) is None:
+            return True
+        nodes, x, rows = sample
+        stored = self.alignment.stored("features")[nodes.start + rows]
+        return torch.equal(hash_features(x, rows), stored)
 
     def _by_features_alone(self) -> str | None:
         if (features := self._features()) is None:

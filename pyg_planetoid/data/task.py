@@ -177,18 +177,18 @@ class Task:
     @cached_property
     def has_labels(self) -> bool:
         """Whether any node has a training label."""
-        return bool(self._read_labels("train_mask"))
+        return bool(self._train_as_given)
 
     @cached_property
     def train(self) -> Labels:
-        labels = self._labels("train_mask")
+        labels = self._checked(self._train_as_given, "train_mask")
         if labels is None:
             raise ValueError("this method needs labels: 'data' must have 'y' and 'train_mask'")
         return labels
 
     @cached_property
     def val(self) -> Labels | None:
-        return self._labels("val_mask")
+        return self._checked(self._read_labels("val_mask"), "val_mask")
 
     @cached_property
     def num_classes(self) -> int:
@@ -208,9 +208,9 @@ class Task:
         """
         sizes: Counter[torch.device] = Counter()
         for tensor in model.parameters():
-            sizes[tensor.device] += _bytes_of(tensor) * 9 // 8
+            sizes[tensor.device] += bytes_of(tensor) * 9 // 8
         for buffer in model.buffers():
-            sizes[buffer.device] += _bytes_of(buffer)
+            sizes[buffer.device] += bytes_of(buffer)
         what = f"training {type(model).__name__} on {self.num_nodes:,} nodes"
         for device, size in sizes.items():
             check_memory(size, what, device)
@@ -228,12 +228,15 @@ class Task:
         ignored = self._schema is not None and self._schema.relations == [LINK]
         return None if ignored else by_relation.edge_types_of(self._data)
 
+    @cached_property
+    def _train_as_given(self) -> Labels | None:
+        return self._read_labels("train_mask")
+
     def _read_labels(self, mask: str) -> Labels | None:
         target = self.node_types[0]
         return read_store_labels(target.store, len(target), mask, self.split)
 
-    def _labels(self, mask: str) -> Labels | None:
-        labels = self._read_labels(mask)
+    def _checked(self, labels: Labels | None, mask: str) -> Labels | None:
         if labels is None:
             return None
         if len(labels) == 0:
@@ -242,5 +245,5 @@ class Task:
         return Labels(labels.index.to(self.device), labels.y.to(self.device))
 
 
-def _bytes_of(tensor: Tensor) -> int:
+def bytes_of(tensor: Tensor) -> int:
     return 0 if is_lazy(tensor) or tensor.layout != torch.strided else tensor.nbytes

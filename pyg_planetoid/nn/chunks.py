@@ -10,13 +10,14 @@ from torch import Tensor
 from pyg_planetoid.kernels.cpu.memory import large_empty
 from pyg_planetoid.runtime.ranks import Ranks
 
-_ROWS, _VALUES = 8192, 2**19
+_ROWS, _VALUES = 8192, 2**19  # for each thread
+_GPU = 16  # the threads that a GPU counts for, and the most that count
 _ENCODER_ROWS = 512  # a user's encoder may need much memory for a row
 
 
 def chunk_size(x: Tensor) -> int:
     """How many rows of ``x`` stay in the cache, and yet give work to every thread."""
-    return max((_VALUES if x.is_cpu else 64 * _VALUES) // max(math.prod(x.shape[1:]), 1), 1)
+    return max(_VALUES * _threads(x) // max(math.prod(x.shape[1:]), 1), 1)
 
 
 @torch.no_grad()
@@ -32,7 +33,9 @@ def in_chunks(
 
     The result is on the device of ``rows``, or in ``out``. ``ranks`` share the chunks.
     """
-    size = size or (_ROWS if getattr(model, "encoder", None) is None else _ENCODER_ROWS)
+    if getattr(model, "encoder", None) is not None:
+        size = size or _ENCODER_ROWS
+    size = size or _ROWS * _threads(rows)
     ranks = ranks or Ranks()
     with evaluating(model):
         if out is None and len(rows) <= size:
@@ -45,6 +48,10 @@ def in_chunks(
                 if len(chunk):
                     part.copy_(rows_to(chunk))
         return ranks.complete(out)
+
+
+def _threads(x: Tensor) -> int:
+    return min(torch.get_num_threads(), _GPU) if x.is_cpu else _GPU
 
 
 @contextmanager

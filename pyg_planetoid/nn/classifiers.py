@@ -116,7 +116,8 @@ class Classifiers(Module):
     def layers(self) -> list[tuple[Tensor, Tensor]]:
         """The weight and the bias of each layer of copy 0, with the inputs one below the other."""
         width = len(self.first[0].bias) // self.folds.copies
-        weight = torch.cat([layer.weight[:, :width] for layer in self.first])
+        blocks = [layer.weight[:, :width] for layer in self.first]
+        weight = torch.cat(blocks) if blocks[1:] else blocks[0]
         bias = torch.stack([layer.bias[:width] for layer in self.first]).sum(dim=0)
         later = [(w[0], b[0, 0]) for w, b in zip(self.weights, self.biases, strict=True)]
         return [(w.detach(), b.detach()) for w, b in [(weight, bias), *later]]

@@ -11,6 +11,7 @@ from torch.nn.parameter import UninitializedParameter, is_lazy
 from pyg_planetoid.data.feature_scaler import Features, drop, for_product, random_like
 from pyg_planetoid.data.memory import check_memory
 from pyg_planetoid.data.numbers import check_count
+from pyg_planetoid.kernels.cpu.memory import large_empty
 
 # Up to this many features, a dense gradient is cheaper than finding the rows that a batch uses.
 _MAX_DENSE_ROWS = 2**15
@@ -51,7 +52,8 @@ class InputLinear(torch.nn.Module):
         weight = self.weight
         if isinstance(weight, UninitializedParameter):
             _check_size(in_channels, self.out_channels, weight.device)
-            weight.materialize((in_channels, self.out_channels))
+            weight.materialize((0, self.out_channels))
+            weight.data = large_empty((in_channels, self.out_channels), weight.dtype, weight.device)
             self.reset_parameters()
         elif in_channels != weight.size(0):
             raise ValueError(
@@ -87,11 +89,22 @@ class InputLinear(torch.nn.Module):
         super()._load_from_state_dict(state_dict, prefix, *args)
 
 
+def is_readable(x: Tensor) -> bool:
+    """Whether Python may branch on values beside ``x``: no GPU is waited for, no graph recorded."""
+    return x.is_cpu and not torch.compiler.is_compiling() and not torch.jit.is_tracing()
+
+
 def fill_uniform(weight: Tensor, bound: float) -> None:
     """Random values within ``bound``."""
     weight.data = weight.data.contiguous()
-    for part in weight.detach().view(-1).split(2**20):
-        torch.mul(random_like(part, torch.int16), bound / 2**15, out=part)
+    parts = weight.detach().view(-1).split(2**20)
+    bits = random_like(parts[0], torch.int16)
+    for index, part in enumerate(parts):
+        if index:  # torch draws on one thread, so further parts scramble the bits of the first
+            factor, offset = torch.randint(2**14, (2,), device="cpu").tolist()
+            bits = bits[: len(part)].mul_(2 * factor + 1).add_(offset)
+            bits ^= (bits >> 8) & 0xFF
+        part.copy_(bits).mul_(bound / 2**15)
 
 
 def _check_size(in_channels: int, out_channels: int, device: torch.device | None = None) -> None:
@@ -134,7 +147,8 @@ class Layers(torch.nn.ModuleList):
     def forward(self, x: Any) -> Tensor:
         for layer in self:
             x = layer(x)
-            # prelu is several times slower on the CPU, but elsewhere reading the slope would wait.
-            readable = x.is_cpu and not torch.compiler.is_compiling()
-            x = F.leaky_relu(x, self.slope.item()) if readable else F.prelu(x, self.slope)
+            if is_readable(x):  # prelu is several times slower on the CPU
+                x = F.leaky_relu(x, self.slope.item(), inplace=not x.requires_grad)
+            else:
+                x = F.prelu(x, self.slope)
         return x

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from pyg_planetoid.kernels.cpu.memory import large_empty
 from pyg_planetoid.nn.stepper import Stepper, Trainee
 from pyg_planetoid.runtime.checkpoint import copy_into
 from pyg_planetoid.runtime.run import Run
@@ -43,22 +44,23 @@ def train(
     rounds = max(min(steps // _MIN_ROUND, rounds), 1)
     length = -(-steps // rounds)
     stepper = Stepper(parts, loss, run, replays)
-    means = [parameter.detach().clone() for parameter in stepper.parameters]
+    means = [large_empty(p.shape, p.dtype, p.device).copy_(p.detach()) for p in stepper.parameters]
     between = -(-length * rounds // _AVERAGES) if run.ranks.size == 1 else length
     state = [value for part in parts for value in part.module.state_dict().values()]
 
     for done in run.steps(rounds, description, [*state, *means, stepper]):
         with run.ranks.own_draws(run.device):
-            batches = draw(length, done / rounds)
+            batches = zip(*draw(length, done / rounds), strict=True)
             for part in parts:
                 part.module.train()
-            for step, batch in enumerate(zip(*batches, strict=True), start=1):
+            for step, batch in enumerate(batches, start=1):
                 value = stepper(*batch)
                 if (length - step) % between == 0:
                     stepper.merge()
                     rate = min(3 * between / (done * length + step), 1.0) if averaging else 1.0
                     with torch.no_grad():
                         torch._foreach_lerp_(means, stepper.parameters, rate)
+            del batches, batch  # before the next are drawn
         run.history.iterations += length
         run.log(run.history.iterations, loss=run.ranks.sum(value / run.ranks.size))
     copy_into(stepper.parameters, means)

@@ -9,7 +9,7 @@ from pyg_planetoid.data.feature_scaler import Features, FeatureScaler
 from pyg_planetoid.data.labels import check_out_channels
 from pyg_planetoid.data.numbers import check_count, check_ratio
 from pyg_planetoid.data.streamed_features import StreamedFeatures, learn_features
-from pyg_planetoid.nn.layers import InputLinear, Layers
+from pyg_planetoid.nn.layers import InputLinear, Layers, is_readable
 from pyg_planetoid.planetoid.context_loss import pair_loss
 from pyg_planetoid.planetoid.linear_term import LinearTerm
 from pyg_planetoid.planetoid.unused_inputs import UnusedInputs
@@ -158,9 +158,9 @@ class PlanetoidModel(torch.nn.Module):
 
     def branches(self, inputs: Any, embedding: Tensor) -> list[Tensor]:
         """The logits of the embedding branch, and of the feature branch if there is one."""
-        parts = [self.embedding_out(self.embedding_branch(embedding))]
+        parts = [_through(self.embedding_branch, self.embedding_out, embedding, len(embedding))]
         if self.feature_out is not None:
-            parts.append(self.feature_out(self.feature_branch(inputs)))
+            parts.append(_through(self.feature_branch, self.feature_out, inputs, len(embedding)))
         return parts
 
     def logits(self, inputs: Any, n_id: Tensor | None) -> Tensor:
@@ -204,6 +204,13 @@ class PlanetoidModel(torch.nn.Module):
 
     def _layers(self, in_channels: int, channels: int, num_layers: int) -> Layers:
         return Layers(in_channels, channels, num_layers, self.dropout, self.negative_slope)
+
+
+def _through(branch: Layers, out: InputLinear, x: Any, rows: int) -> Tensor:
+    """``out(branch(x))``. The default recipe gives many a branch the weight 0."""
+    if torch.is_grad_enabled() or not is_readable(out.weight) or out.weight.any():
+        return out(branch(x))
+    return out.bias.repeat(rows, 1)
 
 
 def hidden_layers(given: int | None, num_layers: int | None, usual: int, least: int = 0) -> int:

@@ -13,6 +13,7 @@ from pyg_planetoid.data.known_nodes import KnownNodes
 from pyg_planetoid.data.memory import check_memory
 from pyg_planetoid.data.numbers import check_count
 from pyg_planetoid.data.region import FitLabels
+from pyg_planetoid.kernels.cpu.memory import large_empty
 from pyg_planetoid.nn.layers import fill_uniform
 from pyg_planetoid.planetoid.model import PlanetoidModel
 from pyg_planetoid.propagation.graph_blend import GraphBlend
@@ -37,8 +38,9 @@ class TransductiveModel(PlanetoidModel, KnownNodes):
         self.num_nodes = check_num_nodes(num_nodes)
         width = int(self.embedding_dim) + self.out_channels
         check_memory(4 * self.num_nodes * width, f"a table of {num_nodes:,} nodes by {width:,}")
-        self.table = torch.nn.Parameter(torch.empty(num_nodes, self.embedding_dim))
-        self.register_buffer("node_bias", torch.empty(num_nodes, out_channels))
+        self.register_buffer("node_bias", like := torch.empty(num_nodes, out_channels))
+        shape = self.num_nodes, int(self.embedding_dim)
+        self.table = torch.nn.Parameter(large_empty(shape, like.dtype, like.device))
         self.reset_parameters()
 
     def reset_weights(self) -> None:

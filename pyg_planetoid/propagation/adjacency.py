@@ -5,10 +5,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from pyg_planetoid.propagation.collective import CACHED, NARROW, adjacency_of, neighbor_sum
+from pyg_planetoid.propagation.collective import adjacency_of, is_tall, neighbor_sum
 from pyg_planetoid.sampler.graph import Graph
-
-_BLOCK_VALUES = 2**20
 
 
 class Adjacency:
@@ -20,6 +18,7 @@ class Adjacency:
 
     Attributes:
         degree: ``[N]``, the summed weight of each node's edges.
+        scaled: The graph, with its weights in that unit.
     """
 
     def __init__(self, graph: Graph, unit: float | None = None) -> None:
@@ -27,7 +26,7 @@ class Adjacency:
         if graph.weight is not None and graph.num_edges:
             self.unit = unit or float(graph.weight.mean(dtype=torch.float64))
             graph = replace(graph, weight=graph.weight / self.unit)
-        self.matrix, self._scaled = adjacency_of(graph), graph
+        self.matrix, self.scaled = adjacency_of(graph), graph
         degree = graph.degree() if graph.weight is None else self.matrix.row_sums()
         self.degree = degree.to(graph.device, torch.float32)
 
@@ -39,22 +38,16 @@ class Adjacency:
         if isinstance(rows, Tensor):
             return self.matrix[rows].matmul(x)
         first, last, _ = (rows or slice(None)).indices(len(self))
-        is_narrow = x.size(1) <= NARROW and x.numel() > CACHED and x.dtype == torch.float32
-        if not x.is_cpu or x.requires_grad or is_narrow:
+        if not x.is_cpu or x.requires_grad or is_tall(x):
             rowptr = self.matrix.rowptr[first : last + 1]
             return replace(self.matrix, rowptr=rowptr).matmul(x)
-        graph, weight = self._scaled, self._scaled.weight
+        graph, weight = self.scaled, self.scaled.weight
         rowptr, col = graph.rowptr[first : last + 1], graph.col
         entries = slice(int(rowptr[0]), int(rowptr[-1]))
         part = Graph(
             rowptr - entries.start, col[entries], weight if weight is None else weight[entries]
         )
         return neighbor_sum(part, x) if x.size(1) else x[first:last].clone()
-
-    def blocks(self, x: Tensor) -> list[slice]:
-        """Runs of rows for which further work on their sums stays in the cache."""
-        size = max(_BLOCK_VALUES // max(x.size(1), 1), 1) if x.is_cpu else len(self)
-        return [slice(first, first + size) for first in range(0, len(self), size or 1)]
 
     def mean(self, x: Tensor, rows: Tensor | None = None) -> Tensor:
         """Their weighted mean, which is 0 for a node with no neighbour."""

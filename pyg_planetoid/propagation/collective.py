@@ -18,6 +18,7 @@ from pyg_planetoid.sampler.graph import Graph
 NARROW = 8
 #: Fewer values stay in the cache.
 CACHED = 2**19
+_KERNEL_TYPES = torch.float32, torch.bfloat16
 
 
 class CollectiveClassifier(FittedModule):
@@ -62,6 +63,11 @@ def check_inputs(
     if len(labels) == 0 and not allow_empty:
         raise ValueError("'mask' selects no node with a known label")
     return edges, labels
+
+
+def is_tall(x: Tensor) -> bool:
+    """Whether ``x`` has the few columns and the many rows for which torch's operators are slow."""
+    return x.is_cpu and x.size(1) <= NARROW and x.numel() > CACHED and x.dtype in _KERNEL_TYPES
 
 
 def neighbor_sum(graph: Graph, x: Tensor) -> Tensor:

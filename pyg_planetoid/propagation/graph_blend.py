@@ -9,7 +9,6 @@ from pyg_planetoid.data.fitted_module import FittedModule
 from pyg_planetoid.data.labels import Labels
 from pyg_planetoid.kernels.cpu.memory import large_empty
 from pyg_planetoid.nn.chunks import chunk_size
-from pyg_planetoid.propagation.collective import NARROW
 from pyg_planetoid.propagation.harmonic import solve_harmonic
 from pyg_planetoid.propagation.smoother import GraphSmoother, Smoothing, shares_of, votes_of
 from pyg_planetoid.selection.blend import Blend
@@ -62,9 +61,8 @@ class Spreader:
         self.mean_degree = graph.num_edges / graph.num_nodes
         *self._depths, deepest = depths(self.mean_degree)
         self._given = votes_of(folds.targets)[:, None] * folds.visible[..., None]
-        # Wide rows of a large graph wait for memory, so at half the size they take half the time.
-        width = self._given[0].numel()
-        is_rough = informed.is_cpu and width > NARROW and width * len(informed) > _ROUGH_VALUES
+        # Rows of a large graph wait for memory, so at half the size they take half the time.
+        is_rough = informed.is_cpu and self._given[0].numel() * len(informed) > _ROUGH_VALUES
         self._dtype = torch.bfloat16 if is_rough else torch.float32
         labels = self._given.new_zeros(len(informed), *self._given.shape[1:], dtype=self._dtype)
         labels[folds.train.index] = self._given.to(labels)

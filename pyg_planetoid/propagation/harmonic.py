@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from pyg_planetoid.data.memory import check_memory
-from pyg_planetoid.propagation.collective import CACHED, NARROW, adjacency_of, neighbor_sum
+from pyg_planetoid.kernels.cpu.memory import large_empty
+from pyg_planetoid.propagation.collective import NARROW, adjacency_of, is_tall, neighbor_sum
 from pyg_planetoid.sampler.graph import Graph
 
 
@@ -67,9 +68,9 @@ def _conjugate_gradients(
     direction = residual / diagonal
     if residual.is_cpu and residual.size(1) <= NARROW:
         diagonal = diagonal.expand_as(residual).contiguous()
-        if to_free.weight is None and residual.numel() > CACHED:
-            product = adjacency_of(to_free).matmul
-            direction = torch.from_numpy(direction.numpy().copy())  # NumPy asks for huge pages
+    if is_tall(residual):
+        product = adjacency_of(to_free).matmul
+        direction = large_empty(residual.shape, residual.dtype, residual.device).copy_(direction)
     solution, gap, size = torch.zeros_like(residual), direction.clone(), _dot(residual, direction)
     iterations = 0
 
@@ -107,4 +108,4 @@ def _blocks(graph: Graph, is_row: Tensor, columns: list[Tensor], number: Tensor)
 
 
 def _dot(a: Tensor, b: Tensor) -> float:
-    return float(a.view(-1) @ b.view(-1))
+    return a.view(-1).dot(b.view(-1)).item()

@@ -10,8 +10,11 @@ from pyg_planetoid.data.edges import check_edges
 from pyg_planetoid.data.labels import select_labels
 from pyg_planetoid.data.memory import check_memory
 from pyg_planetoid.data.numbers import check_count, check_positive, check_ratio
+from pyg_planetoid.kernels.cpu.hops import hops
 from pyg_planetoid.kernels.cpu.memory import large_empty
+from pyg_planetoid.nn.chunks import chunk_size
 from pyg_planetoid.propagation.adjacency import Adjacency
+from pyg_planetoid.propagation.collective import is_tall
 from pyg_planetoid.runtime.ranks import Ranks
 from pyg_planetoid.sampler.graph import Graph
 
@@ -132,6 +135,9 @@ class GraphSmoother:
         own = (self.root if rows is None else self.root[rows]).to(x.dtype)
 
         def spread(columns: Tensor) -> Tensor:
+            if rows is None and smoothing.hops and is_tall(columns) and not x.requires_grad:
+                csr = tuple(vars(self.adjacency.scaled).values())
+                return hops(csr, columns, self.root, float(smoothing.restart), smoothing.hops)
             start = reached = (columns / own).contiguous()
             going = (1 - smoothing.restart) / own.square()
             # torch vectorises along rows, so over short ones a broadcast is several times slower.
@@ -141,20 +147,21 @@ class GraphSmoother:
                 summed.add_(reached[part]).mul_(going[part])
                 return summed.add_(start[part], alpha=smoothing.restart)
 
-            blocks, spare = self.adjacency.blocks(start), start
+            size, spare = chunk_size(start) if start.is_cpu else len(start), start
             for _ in range(smoothing.hops):
                 everywhere = reached if around is None else around.index_put_((rows,), reached)
-                if rows is not None or len(blocks) < 2 or start.requires_grad:
+                if rows is not None or len(start) <= size or start.requires_grad:
                     reached = hop(self.adjacency.sum(everywhere, rows), slice(None))
                     continue
                 if spare is start:
                     spare = large_empty(start.shape, start.dtype, start.device)
-                for part in blocks:
+                for part in (slice(first, first + size) for first in range(0, len(start), size)):
                     spare[part] = hop(self.adjacency.sum(reached, part), part)
                 reached, spare = spare, reached
             return reached * own if reached.requires_grad else reached.mul_(own)
 
-        is_shared = rows is None and smoothing.hops >= _WORTH_SHARING
+        # Up to eight columns cost as much as one.
+        is_shared = rows is None and smoothing.hops >= _WORTH_SHARING and not is_tall(x)
         return self.ranks.by_columns(spread, x) if is_shared else spread(x)
 
 

@@ -57,11 +57,11 @@ def tempered_log_loss(probabilities: Tensor, y: Tensor) -> float:
     It judges how well they tell the classes apart, a rare one too, and not how sure they are.
     """
     step = 1 + probabilities.numel() // _MAX_CELLS
-    found, y = probabilities[::step].double().cpu(), y[::step].cpu()
+    found, y = probabilities[::step].float().cpu(), y[::step].cpu()
     if y.dim() == 2:  # each class against its absence
-        found, answers = (torch.stack([1 - part, part]).double() for part in (found, y))
+        found, answers = (torch.stack([1 - part, part]).float() for part in (found, y))
     else:
-        found, answers = found.t(), (y == torch.arange(found.size(1))[:, None]).double()
+        found, answers = found.t(), (y == torch.arange(found.size(1))[:, None]).float()
     shares = F.normalize(answers.sum(dim=1, keepdim=True) + 0.5, p=1, dim=0)
     logs, base = (found + _FLOOR * shares).log(), shares.log()
 
@@ -71,5 +71,11 @@ def tempered_log_loss(probabilities: Tensor, y: Tensor) -> float:
     for factors in found.new_tensor(_FACTORS).split(max(_MAX_CELLS // (2 * logs.numel()), 1)):
         tempered = centres + factors.view(-1, *[1] * centres.dim()) * (logs - centres)
         right = (tempered.softmax(dim=2) * answers).sum(dim=2).flatten(2)
-        losses.append(-right.lerp(usual.flatten(), doubts).clamp_(min=1e-12).log_().sum(-1).max())
+        losses.append(
+            -right.lerp(usual.flatten(), doubts)
+            .clamp_(min=1e-12)
+            .log_()
+            .sum(-1, dtype=torch.float64)
+            .max()
+        )
     return float(min(losses) / len(y))

@@ -27,7 +27,8 @@ from pyg_planetoid.train.method import (
     name_of,
     own_name,
 )
-from pyg_planetoid.train.setup import agree, layers_device, open_checkpoint, settle_seed
+from pyg_planetoid.train.placement import has_room, layers_device, tensors_on
+from pyg_planetoid.train.setup import agree, open_checkpoint, settle_seed
 
 
 @torch.inference_mode(False)
@@ -89,8 +90,9 @@ def fit(
             generator.
         progress: Whether to show a progress bar. ``None`` shows one on a terminal.
         split: The column to use of masks with shape ``[N, S]``.
-        device: Where your module or the layers of a Planetoid model train, while the graph, the
-            features and any table stay on the CPU.
+        device: Where your module, ``auto`` or a Planetoid model trains, if ``data`` is on the CPU.
+            A graph that is small for that device is copied there. Of a larger one only batches
+            are, while the graph, the features and any table stay on the CPU.
         checkpoint: A folder in which a long fit keeps its state. The same call then goes on from
             there, and ends with the model of an unbroken one.
         checkpoint_every: The least number of seconds between two writes to it.
@@ -118,8 +120,12 @@ def fit(
     every = check_positive("checkpoint_every", checkpoint_every, or_zero=True)
     run = Run(recipe, settle_seed(seed, ranks, folder), progress, device, ranks, folder, every)
 
-    task.check_fit(model.to(task.device))
+    home = task.device
+    if device != home and all(ranks.gather(has_room(device, data, model, task))):
+        task = Task(data := tensors_on(data, device), split)
+        method = method if name else _method_of_module(model, data)
     try:
+        task.check_fit(model.to(task.device))
         with undone_on_failure(model), in_float32(model, device), forked_generators(device):
             agree(model, task, run, options)
             run.seed_torch()
@@ -130,7 +136,7 @@ def fit(
                 remember(model, task)
     finally:
         model.zero_grad()
-        model.eval()
+        model.eval().to(home)
     return run.finish(time.perf_counter() - started)
 
 

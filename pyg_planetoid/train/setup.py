@@ -1,9 +1,8 @@
-"""Sets up the run of a fit: its device, its processes, its seed and its checkpoint."""
+"""Sets up the run of a fit: its processes, its seed and its checkpoint."""
 
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch.nn import Module
 from torch.nn.parameter import is_lazy
 
@@ -14,16 +13,6 @@ from pyg_planetoid.runtime.paths import PathLike
 from pyg_planetoid.runtime.ranks import Ranks
 from pyg_planetoid.runtime.run import Run
 from pyg_planetoid.train.description import describe
-
-
-def layers_device(device: torch.device | str | None, task: Task, may_differ: bool) -> torch.device:
-    device = task.device if device is None else torch.empty(0, device=device).device
-    if device != task.device and not (may_differ and task.device.type == "cpu"):
-        raise ValueError(
-            f"'device' is {device}, but 'data' is on {task.device}. Only the default recipe of "
-            "the Planetoid models trains away from its data, and only from the CPU; use data.to()"
-        )
-    return device
 
 
 def open_checkpoint(folder: PathLike | None) -> Checkpoint | None:

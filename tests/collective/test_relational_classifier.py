@@ -4,7 +4,6 @@ from torch_geometric.data import Data
 from torch_geometric.utils import to_undirected
 
 from pyg_planetoid import RelationalClassifier, build_model, fit, predict
-from pyg_planetoid.propagation import harmonic
 from tests.graphs import accuracy, planted
 
 
@@ -120,6 +119,6 @@ def test_fit_leaves_it_where_a_labelled_hub_takes_every_node(validates):
 def test_the_product_for_large_graphs_gives_the_same_solution(monkeypatch):
     data = planted(degree=3)
     expected = RelationalClassifier()(data.y, data.edge_index, data.train_mask)
-    monkeypatch.setattr(harmonic, "CACHED", 0)
+    monkeypatch.setattr("pyg_planetoid.propagation.collective.CACHED", 0)
     found = RelationalClassifier()(data.y, data.edge_index, data.train_mask)
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)

@@ -39,8 +39,8 @@ def test_float64_probabilities():
 @pytest.mark.parametrize("width", [3, 20])
 @pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-5), (torch.bfloat16, 0.03)])
 def test_blocks_of_rows_give_the_dense_series(monkeypatch, width, dtype, error):
-    monkeypatch.setattr("pyg_planetoid.propagation.adjacency._BLOCK_VALUES", 7 * width)
-    monkeypatch.setattr("pyg_planetoid.propagation.adjacency.CACHED", 0)
+    monkeypatch.setattr("pyg_planetoid.nn.chunks._VALUES", 7 * width)
+    monkeypatch.setattr("pyg_planetoid.propagation.collective.CACHED", 0)
     edges, x = torch.rand(30, 30).lt(0.1).triu(1).nonzero().T, torch.rand(30, width)
     links = torch.eye(30).index_put((edges[0], edges[1]), torch.tensor(1.0))
     links = links.maximum(links.T)

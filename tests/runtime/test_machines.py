@@ -75,10 +75,9 @@ def test_a_change_to_a_helper_file_reaches_cached_kernels(tmp_path, monkeypatch)
         "kernel = jit(lambda: VALUE)"
     )
     monkeypatch.syspath_prepend(folder)
-    monkeypatch.setattr(threads, "__file__", str(folder / "threads.py"))
     for value, hits in [(1, 0), (1, 1), (22, 0)]:
         (folder / "helper.py").write_text(f"VALUE = {value}")
-        monkeypatch.setattr(threads, "_STAMP", threads._stamp_of_helpers())
+        monkeypatch.setattr(threads, "_STAMP", threads.stamp_of(folder))
         kernel = import_module("user").kernel
         assert kernel() == value and kernel.stats.cache_hits.total() == hits
         del sys.modules["user"], sys.modules["helper"]

@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 from benchmarks.mentions import mention_graph
 from pyg_planetoid import PlanetoidT, build_model, fit, predict
 from pyg_planetoid.data import components, features, streamed_features
-from pyg_planetoid.train import isolation
+from pyg_planetoid.train import isolation, placement
 from tests.graphs import accuracy, assert_same_state, planted
 from tests.second_device import DEVICE, SecondDevice
 
@@ -88,6 +88,7 @@ def away(request, monkeypatch):
 def test_layers_train_on_a_device_while_the_rest_stays(name, graph, labels, away, monkeypatch):
     monkeypatch.setattr(features, "BLOCK_VALUES", 100_000)
     monkeypatch.setattr(components, "_ROWS", 5000)
+    monkeypatch.setattr(placement, "SHARE", 0)
     (device, context), data, options = away, mixed(num_nodes=9001, **graph), {}
     truth = data.clone()
     if labels == "no validation":
@@ -106,6 +107,39 @@ def test_layers_train_on_a_device_while_the_rest_stays(name, graph, labels, away
     if watch is not None:
         assert any(shape[:1] in [(512,), (8192,)] for shape in watch.shapes)
         assert not any(9001 in shape and len(shape) > 1 for shape in watch.shapes)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("name", ["planetoid-t", "planetoid-i", "planetoid-g", "auto"])
+def test_a_small_graph_trains_on_the_gpu_and_comes_back(name):
+    data = mixed(signal=0.7)
+    model = build_model(name, data)
+    fit(model, data, seed=0, steps=30, device="cuda")
+    assert data.x.is_cpu and all(value.is_cpu for value in model.state_dict().values())
+    assert accuracy(predict(model, data), data) > 0.8
+
+
+@pytest.mark.parametrize(("memory", "moves"), [(10**9, True), (10**6, False)])
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_graph_moves_to_a_device_that_has_room(memory, moves, fails, away, monkeypatch):
+    (device, context), data, seen = away, planted(), []
+
+    def recipe(model, inputs, task, run, settings):
+        seen.extend([task.edges.source, task.train.y, model.table])
+        seen[:] = [tensor.device.type for tensor in seen]
+        model.table.detach().fill_(7)
+        if fails:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(placement, "total_memory", lambda _: memory)
+    monkeypatch.setattr("pyg_planetoid.planetoid.method._fit_default", recipe)
+    model = build_model("planetoid-g", data)
+    before = model.table.detach().clone()
+    with context, pytest.raises(KeyboardInterrupt) if fails else nullcontext():
+        fit(model, data, device=device)
+    assert seen == [device.type if moves else "cpu"] * 3
+    assert data.edge_index.is_cpu and all(value.is_cpu for value in model.state_dict().values())
+    assert model.table.equal(before if fails else torch.full_like(before, 7))
 
 
 def test_a_table_stays_on_the_host_in_a_loop_of_your_own(away):

@@ -28,7 +28,7 @@ def large_empty(shape: Sequence[int], dtype: torch.dtype, device: torch.device) 
     """
     size = math.prod(shape) * dtype.itemsize
     if device.type != "cpu" or size < _HUGE:
-        return torch.empty(*shape, dtype=dtype, device=device)
+        return torch.empty(tuple(shape), dtype=dtype, device=device)
     spacious = np.empty(size + _ALIGNMENT, np.uint8)
     aligned = spacious[-spacious.ctypes.data % _ALIGNMENT :][:size]
     return torch.from_numpy(aligned).view(dtype).view(*shape)

@@ -68,7 +68,8 @@ def _gather(
         for at in range(offsets[row], offsets[row + 1]):
             entry = uint64(first[row] + at - offsets[row])
             out_col[uint64(at)], out_value[uint64(at)] = col[entry], value[entry]
-            is_used[uint64(col[entry])] = True  # threads may meet here, and all write the same
+            if not is_used[uint64(col[entry])]:  # or threads would fight over the common columns
+                is_used[uint64(col[entry])] = True
 
 
 @jit

@@ -133,7 +133,9 @@ def _matmul_narrow(
         row = uint64(rows[at]) if len(rows) else at
         s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = float32(0)
         for entry in range(uint64(rowptr[row]), uint64(rowptr[row + uint64(1)])):
-            prefetch(dense, col[min(entry + uint64(_AHEAD), last)])
+            ahead = col[min(entry + uint64(_AHEAD), last)]
+            prefetch(dense, ahead)
+            prefetch(dense, ahead + 1)  # a row may lie across two cache lines
             v, a = value[entry], uint64(col[entry])
             s0, s1 = s0 + v * dense[a, 0], s1 + v * dense[a, j1]
             s2, s3 = s2 + v * dense[a, j2], s3 + v * dense[a, j3]

@@ -21,9 +21,10 @@ reached, a pool of Python threads calls the kernel in the public way.
 import ctypes
 import os
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import cache, partial
 from hashlib import blake2b
-from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -36,6 +37,7 @@ from numba.extending import intrinsic, register_jitable
 from torch import Tensor
 
 from pyg_planetoid.runtime.forks import is_forked
+from pyg_planetoid.runtime.kernel_cache import KERNELS, stamp_of
 
 _OPTIONS: dict[str, Any] = {
     "cache": True,
@@ -56,14 +58,7 @@ def _openmp_entry() -> int | None:
     return ctypes.cast(entry, ctypes.c_void_p).value if entry else None
 
 
-def _stamp_of_helpers() -> str:
-    """A hash of the files whose functions and constants kernels take in."""
-    folder = Path(__file__).parent
-    files = sorted([*folder.glob("*.py"), *folder.parent.glob("tables.py")])
-    return blake2b(b"".join(map(Path.read_bytes, files)), digest_size=6).hexdigest()
-
-
-_FORK, _STAMP = _openmp_entry(), _stamp_of_helpers()
+_FORK, _STAMP = _openmp_entry(), stamp_of(KERNELS)
 
 
 def jit(function: Any = None, **options: Any) -> Any:
@@ -139,20 +134,26 @@ def _pool(size: int, pid: int) -> ThreadPoolExecutor:
 
 
 def _launcher(kernel: Any, args: tuple) -> tuple[Any, int] | None:
-    key = (kernel, _kind(args))
-    if key not in _compiled:
-        try:
-            _compiled[key] = _compile(kernel, args)
-        except Exception:  # The pool does without, and reports any fault of the kernel itself.
-            _compiled[key] = None
+    key = kernel, *_kinds(args)
+    with suppress(KeyError):
+        return _compiled[key]
+    try:
+        _compiled[key] = _compile(kernel, args)
+    except Exception:  # The pool does without, and reports any fault of the kernel itself.
+        _compiled[key] = None
     return _compiled[key]
 
 
-def _kind(arg: Any) -> Any:
+def _kinds(args: tuple) -> list[Any]:
     """Tells Numba's types apart, in a tenth of the time of ``typeof``."""
-    if isinstance(arg, np.ndarray):
-        return arg.dtype, arg.ndim, arg.flags.num
-    return (type(arg), *map(_kind, arg)) if isinstance(arg, tuple) else type(arg)
+    return [
+        (arg.dtype.num, arg.ndim, arg.flags.num)
+        if isinstance(arg, np.ndarray)
+        else (type(arg), *_kinds(arg))
+        if isinstance(arg, tuple)
+        else type(arg)
+        for arg in args
+    ]
 
 
 def _compile(kernel: Any, args: tuple) -> tuple[Any, int]:
@@ -162,10 +163,17 @@ def _compile(kernel: Any, args: tuple) -> tuple[Any, int]:
     kernel.compile(signature)
     result = kernel.overloads[signature]
     address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
-    return _launch.compile((*[types.int64] * 5, arg_types)), address
+    return _launch_for(arg_types), address
 
 
-@jit
+@cache
+def _launch_for(arg_types: Any) -> Any:
+    """Each has a cache file of its own: Numba can mix up entries that two processes add to one."""
+    launch = FunctionType(_launch.__code__, globals())
+    launch.__qualname__ += blake2b(str(arg_types).encode(), digest_size=6).hexdigest()
+    return jit(launch).compile((*[types.int64] * 5, arg_types))
+
+
 def _launch(fork: int, threads: int, address: int, count: int, chunk: int, args: tuple) -> int:
     return _run_team(fork, threads, (address, count, chunk, args))  # type: ignore[call-arg]
 

@@ -30,6 +30,7 @@ STEPS, EMBEDDER_STEPS = 100, 160  # the second at least, where no table learns t
 SAVED = 0.85  # the share of the usual walks that telling features make needless
 _NEARBY = Smoothing(0.2, 2)
 _SAMPLE = 8192  # rows from which principal components are found
+_FULL_PRECISION = 2**24  # values
 ENCODER_RATE = 0.25  # a user's encoder may be deep or pretrained, so it moves slowly
 
 
@@ -67,11 +68,22 @@ class ContextStage:
         if self.settings.use_graph is not False and self.settings.context_weight:
             _contrast(self, embed, model.embedder, model.encoder, inputs, EMBEDDER_STEPS)
         nodes = torch.arange(len(self.informed), device=self.informed.device)
-        vectors = in_chunks(model, embed, nodes, self.run.ranks)
-        factor = size / max(float(vectors[self.folds.rows].square().sum(1).mean()) ** 0.5, 1e-6)
+        vectors = vectors_of(model, embed, nodes, model.embedding_dim, self.run)
+        sample = vectors[self.folds.rows].float()
+        factor = size / max(float(sample.square().sum(1).mean()) ** 0.5, 1e-6)
         for parameter in model.embedder[-1].parameters():
             parameter.detach().mul_(factor)
         return vectors.mul_(factor)
+
+
+def vectors_of(
+    model: Module, embed: Callable[[Tensor], Tensor], nodes: Tensor, width: int, run: Run
+) -> Tensor:
+    """``embed(nodes)`` in eval mode, at half the precision if that is many values."""
+    dtype = torch.bfloat16 if len(nodes) * width > _FULL_PRECISION else torch.float32
+    return in_chunks(
+        model, embed, nodes, run.ranks, large_empty((len(nodes), width), dtype, nodes.device)
+    )
 
 
 def _contrast(

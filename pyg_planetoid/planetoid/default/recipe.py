@@ -13,10 +13,15 @@ from pyg_planetoid.nn.chunks import chunk_size, in_chunks
 from pyg_planetoid.nn.classifiers import Classifiers
 from pyg_planetoid.nn.layers import Layers
 from pyg_planetoid.planetoid.default.agreement import Agreement
-from pyg_planetoid.planetoid.default.context import ContextStage, add_features, fill_table
+from pyg_planetoid.planetoid.default.context import (
+    ContextStage,
+    add_features,
+    fill_table,
+    vectors_of,
+)
 from pyg_planetoid.planetoid.default.self_training import self_train
 from pyg_planetoid.planetoid.default.settings import Settings, growth
-from pyg_planetoid.planetoid.default.write import write_classifiers
+from pyg_planetoid.planetoid.default.write import Head, write_heads, write_hidden
 from pyg_planetoid.planetoid.model import PlanetoidModel
 from pyg_planetoid.planetoid.transductive import TransductiveModel
 from pyg_planetoid.propagation import graph_blend
@@ -33,9 +38,9 @@ from pyg_planetoid.selection.metrics import score
 USUAL = {"features": 0.1, "embedding": 0.1, "self-training": 0.8}
 LABEL_DECAY = 0.2  # times the weight decay, for a classifier that learns from labels alone
 COMPONENTS, _COMPONENT_VALUES = 64, 2**26  # at most, and at most for all nodes together
-_FULL_PRECISION = 2**24  # values; more are kept at half the size
 VECTOR_SIZE = 1.2  # the length that the mean vector of the features is given
-TEACHER = 1.5, 3.0  # the weight of pseudo-labels; more for a model that cannot store them
+TEACHER = 1.5  # the weight of pseudo-labels
+INDUCTIVE = 2.0  # the factor on that weight and on the epochs, for a model that cannot store them
 TRUSTED = 0.6  # the share of smoothing in the blend at which walks from labels count in full
 #: From nodes to the logits that each of several models gives them.
 Parts = Callable[[Tensor], list[Tensor]]
@@ -90,16 +95,14 @@ class Recipe:
         model, settings, folds, run = self._model, self._settings, self.folds, self._run
         uses_graph, maps = settings.use_graph is not False, []
         context = ContextStage(self._walker, self._informed, folds, settings, run)
-        classifiers, related, alike = {}, 1.0, 1.0
+        heads, related, alike = {}, 1.0, 1.0
         if self.components is not None:
-            classifiers["features"] = self._learn_labels(
-                "features", self._inputs, model.feature_branch
-            )
+            heads["features"] = self._learn_labels("features", self._inputs, model.feature_branch)
             graph = self._walker, self._smoother.adjacency, self._informed
             related, alike = Agreement.of(self._logits["features"], *graph, folds)
         if isinstance(model, TransductiveModel):
             embedding = model.table.detach()
-            projects = bool(uses_graph and classifiers and settings.context_weight)
+            projects = bool(uses_graph and heads and settings.context_weight)
             kept = projects * min(embedding.size(1) // 4, model.hidden_channels, len(embedding) - 1)
             fill_table(embedding, kept, related, self._walker, run)
             if projects:
@@ -112,19 +115,18 @@ class Recipe:
             embedding = context.learn_embedder(model, self._inputs, VECTOR_SIZE)
         if uses_graph and self.components is not None and self.components.axes.numel():
             maps.append(self._linear_map(self.components.projection()))
-        if uses_graph or not classifiers:
-            classifiers["embedding"] = self._learn_labels(
-                "embedding", embedding, model.embedding_branch
-            )
+        if uses_graph or not heads:
+            heads["embedding"] = self._learn_labels("embedding", embedding, model.embedding_branch)
         spreader = Spreader(self._smoother, folds, self._informed, alike) if uses_graph else None
         if spreader is not None:
-            inputs = [embedding, *[self._inputs] * ("features" in classifiers)]
-            classifiers["self-training"] = self._self_train(
-                inputs + [m[0] for m in maps], spreader, related
-            )
+            inputs = [embedding, *[self._inputs] * ("features" in heads), *(m[0] for m in maps)]
+            heads["self-training"] = self._self_train(inputs, spreader, related)
+            del inputs
+        maps = [m[1:] for m in maps]
+        del embedding
 
         blend, parts = self._blend, self._weigh_classifiers()
-        run.history.chosen["weights"] = dict(zip(classifiers, blend.shares.tolist(), strict=True))
+        run.history.chosen["weights"] = dict(zip(heads, blend.shares.tolist(), strict=True))
         own = None
         if isinstance(model, TransductiveModel) and spreader is not None and settings.smooth:
             own = self._blended(blend, parts, self._nodes)
@@ -134,7 +136,7 @@ class Recipe:
         judged = parts(folds.rows)
         if settings.calibrate:
             blend.adapt(judged, folds)
-        write_classifiers(model, classifiers, self._blend, [m[1:] for m in maps])
+        write_heads(model, heads, self._blend, folds.classes, maps)
         self.answers = self._blended(blend, parts, self._nodes)[:, 0].contiguous()
         if own is not None:
             model.get_buffer("node_bias")[:, folds.classes] = self.answers - own[:, 0]
@@ -145,16 +147,14 @@ class Recipe:
         sample = self._inputs[self.folds.rows].matmul(weight)
         mean = sample.mean(dim=0)
         factor = size * VECTOR_SIZE / max(float(sample.var(dim=0, correction=0).sum()) ** 0.5, 1e-6)
-        is_large = len(self._nodes) * weight.size(1) > _FULL_PRECISION
 
         def of(rows: Tensor) -> Tensor:
-            found = self._inputs[rows].matmul(weight).sub_(mean).mul_(factor)
-            return found.bfloat16() if is_large else found
+            return self._inputs[rows].matmul(weight).sub_(mean).mul_(factor)
 
-        vectors = in_chunks(self._model, of, self._nodes, self._run.ranks)
+        vectors = vectors_of(self._model, of, self._nodes, weight.size(1), self._run)
         return vectors, weight.mul_(factor), -factor * mean.to(weight.device)
 
-    def _learn_labels(self, name: str, x: Any, branch: Layers) -> Classifiers:
+    def _learn_labels(self, name: str, x: Any, branch: Layers) -> Head:
         model, settings = self._model, self._settings
         widths = [model.hidden_channels] * len(branch)
         classifiers = Classifiers([x], [model.dropout], widths, self.folds).learn_labels(
@@ -166,9 +166,9 @@ class Recipe:
             averaging=settings.averaging,
         )
         self._logits[name] = classifiers.logits(self._nodes, self._run)
-        return classifiers
+        return write_hidden(branch, classifiers)
 
-    def _self_train(self, inputs: list[Any], spreader: Spreader, related: float) -> Classifiers:
+    def _self_train(self, inputs: list[Any], spreader: Spreader, related: float) -> Head:
         model, settings, run, folds = self._model, self._settings, self._run, self.folds
         dropouts = [0.0 if isinstance(x, Tensor) else model.dropout for x in inputs]
         student, teacher = Classifiers(inputs, dropouts, [], folds), GraphBlend()
@@ -194,13 +194,23 @@ class Recipe:
             weigh_teacher(parts)
             trust = min(float(teacher.blend.shares[graph_blend.SMOOTHED].sum()) / TRUSTED, 1.0)
         run.history.chosen["trust_in_edges"] = trust
-        usual = TEACHER[not isinstance(model, TransductiveModel)] * growth(len(self._nodes))
+        effort = 1.0 if isinstance(model, TransductiveModel) else INDUCTIVE
+        usual = TEACHER * effort * growth(len(self._nodes))
         weight = usual if settings.teacher_weight is None else settings.teacher_weight
         self_train(
-            student, teach, self._walker, self._informed, trust, useful, weight, settings, run
+            student,
+            teach,
+            self._walker,
+            self._informed,
+            trust,
+            useful,
+            weight,
+            effort,
+            settings,
+            run,
         )
         self._logits["self-training"] = student.logits(self._nodes, run)
-        return student
+        return student.layers()[0]
 
     def _weigh_classifiers(self) -> Parts:
         def parts(rows: Tensor) -> list[Tensor]:

@@ -16,6 +16,7 @@ from pyg_planetoid.selection.metrics import cross_entropies, to_probabilities
 
 STEPS, ROUND, _MOST_ROUNDS = 100, 20, 5  # pseudo-labels are renewed after a round of steps
 EPOCHS = 6  # how often a large graph's nodes are sampled
+_MOST_BATCHES = 16  # in a step, unless a layer trains by rows: few weights need no more
 RATE = 2.0  # times the learning rate of the other stages
 ROW_RATE = 3.0  # and again for a layer that trains by rows, most of which it meets a few times
 # The weight decay on the features as they are, as a factor. Where there are more of them each is
@@ -50,6 +51,7 @@ def self_train(
     trust: float,
     useful: float,
     weight: float,
+    effort: float,
     settings: Settings,
     run: Run,
 ) -> None:
@@ -63,6 +65,7 @@ def self_train(
         trust: From 0 to 1, how far a walk from a label stays in its class.
         useful: From 0 to 1, how much to expect of the inputs after the first.
         weight: That of the pseudo-labels.
+        effort: A factor on the epochs, for a student with many rare columns.
         settings: The options.
         run: The run.
     """
@@ -72,27 +75,28 @@ def self_train(
     hops = (HOP_DECAY * trust) ** torch.arange(settings.label_walk_length, device=device)
     pool = informed.nonzero().view(-1)
 
-    batches = settings.batches or max(
-        round(EPOCHS * len(pool) / (2 * settings.batch_size * steps)), 1
-    )
+    needed = EPOCHS * len(pool) / (2 * settings.batch_size * steps)
+    by_rows = any(layer.sparse_grad for layer in student.first)
+    needed = effort * needed if by_rows else min(needed, _MOST_BATCHES)
+    batches = settings.batches or max(round(needed), 1)
 
     def draw(length: int, done: float) -> list[Tensor]:
         rows = batches_of(len(folds.train), size, length, device)
         starts = folds.train.index[rows].view(-1)
         walks = walker.walk(starts, len(hops) - 1, check=False).unflatten(0, (length, -1))
+        logits = teach(pool) if done and weight else None
         picks = torch.randint(len(pool), (length, 2 * size * batches), device=device)
-        others = pool.take(picks)
-        taught = targets.new_zeros(1, 1, 1, 1).expand(*others.shape, folds.copies, targets.size(1))
-        if done and weight:
-            everywhere = pseudo_labels(teach(pool), folds.multi_label)
-            taught = F.embedding(picks, everywhere.flatten(1)).view_as(taught)
+        taught = targets.new_zeros(1, 1, 1, 1).expand(*picks.shape, folds.copies, targets.size(1))
+        if logits is not None:
+            logits = pseudo_labels(logits, folds.multi_label)
+            taught = F.embedding(picks, logits.flatten(1)).view_as(taught)
         return [
-            torch.cat([walks.flatten(1), others], dim=1),
+            torch.cat([walks.flatten(1), pool.take(picks)], dim=1),
             F.normalize(informed[walks] * hops, p=1, dim=2),
             targets[rows],
             folds.visible[rows] / rows.size(1),
             taught,
-            hops.new_full((length,), weight * min(done / RAMP, 1) / others.size(1)),
+            hops.new_full((length,), weight * min(done / RAMP, 1) / picks.size(1)),
         ]
 
     def loss(
