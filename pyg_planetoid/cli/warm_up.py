@@ -31,28 +31,37 @@ def start() -> None:
 
 
 def compile_kernels() -> None:
-    """Calls them as a fit on a graph without weights does."""
+    """Calls them as ``train`` does on a graph without weights, the slowest to compile first."""
+    import numpy as np
     import torch
+    from torch_geometric.data import Data
 
     from pyg_planetoid.auto.trees import Trees
-    from pyg_planetoid.data.edges import Edges
-    from pyg_planetoid.data.hashes import hash_features, hash_links
+    from pyg_planetoid.data.hashes import hash_features
     from pyg_planetoid.embeddings.skip_gram import skip_gram
     from pyg_planetoid.runtime.run import Run
     from pyg_planetoid.sampler.context import ContextSampler
     from pyg_planetoid.sampler.walker import RandomWalker
 
-    nodes, table = torch.arange(_NODES), torch.empty(_NODES, 64)
-    walker = RandomWalker(edges := Edges(nodes, nodes.roll(1), None, _NODES))
-    walker.walk(nodes, 2)
-    skip_gram(walker, table, Run(), effort=0.01)
+    nodes, table = torch.arange(_NODES), torch.zeros(_NODES, 64)
+    data = Data(edge_index=torch.stack([nodes, nodes.roll(1)]), num_nodes=_NODES)
+    walker = RandomWalker(data.edge_index)
     rule = {"positive_ratio": 1, "graph_ratio": 1, "walk_length": 2, "window_size": 2}
     ContextSampler(walker, None, **rule).sample(_NODES, 0)
+    skip_gram(walker, table, Run(), effort=0.01)
     trees = Trees(boosted=True, multi_label=False)
     trees.splits, trees.leaves = trees.splits.view(0, 3), trees.leaves.view(0, 1)
     trees(table)
     hash_features(table)
-    hash_links([(edges, 0)])
+    hash_features(table.to_sparse_csr())
+
+    from scipy import sparse  # no sooner than it is needed
+
+    from pyg_planetoid.labelling.nearby import find_nearby, largest_entries
+    from pyg_planetoid.labelling.view import View
+
+    find_nearby(View(data), np.arange(1))
+    largest_entries(sparse.csr_array(table[:1].numpy()), 1)
 
 
 if __name__ == "__main__":
@@ -60,5 +69,5 @@ if __name__ == "__main__":
 
     if sys.platform != "win32":
         os.nice(19)
-    import_quickly("pyg_planetoid.data.edges")
+    import_quickly("pyg_planetoid.sampler.context")
     compile_kernels()

@@ -1,9 +1,21 @@
 """Checks on the numbers that users pass as options."""
 
 import math
+import threading
 from numbers import Integral, Real
 
 import torch
+
+
+class _Drawn(threading.local):
+    """Making a tensor for each seed would add a fifth to a small call of walks."""
+
+    @torch.inference_mode(False)
+    def __init__(self) -> None:
+        self.slot = torch.zeros((), dtype=torch.long, device="cpu")
+
+
+_drawn = _Drawn()
 
 
 def check_count(name: str, value: int, minimum: int = 1, limit: float = math.inf) -> int:
@@ -35,7 +47,7 @@ def check_positive(name: str, value: float, *, or_zero: bool = False) -> float:
 def check_seed(seed: int | None) -> int:
     """Returns a seed in [0, 2**63). ``None`` draws one from torch's global generator."""
     if seed is None:
-        return int(torch.randint(2**63 - 1, (), device="cpu"))
+        return _drawn.slot.random_(2**63 - 1).item()  # type: ignore[return-value]
     return check_count("seed", seed, minimum=-(2**63)) % 2**63
 
 
