@@ -166,7 +166,9 @@ def test_the_context_loss_and_its_gradient(data):
 
 
 @pytest.mark.parametrize("num_classes", [1, 7, 12])
-def test_smoothing_is_the_dense_formula(data, num_classes):
+@pytest.mark.parametrize("cached", [0, 2**19])
+def test_smoothing_is_the_dense_formula(data, num_classes, cached, monkeypatch):
+    monkeypatch.setattr("pyg_planetoid.propagation.collective.CACHED", cached)
     weight = adjacency(data).maximum(adjacency(data).t())
     weight = weight / weight[weight > 0].mean().nan_to_num(1) + torch.eye(len(weight))
     scale = weight.sum(dim=1).rsqrt()

@@ -34,7 +34,7 @@ class RelationalClassifier(CollectiveClassifier):
             unless ``fit`` finds a smaller value better.
         balance: Whether to scale the classes to their shares among the labels (class mass
             normalisation). ``None`` does so if ``alpha`` is below 1, unless ``fit`` chooses.
-        degree_power: A label counts as its node's degree to the power of minus this. With 0.5 a
+        degree_power: A label is weighted by its node's ``degree ** -degree_power``. With 0.5 a
             hub's label spreads as in PyG's ``LabelPropagation``. ``None`` is 0, unless ``fit``
             chooses.
         max_iterations: The limit on iterations.

@@ -2,7 +2,9 @@
 
 import math
 import threading
+from dataclasses import fields
 from numbers import Integral, Real
+from typing import Any
 
 import torch
 
@@ -42,6 +44,14 @@ def check_positive(name: str, value: float, *, or_zero: bool = False) -> float:
         bound = "at least 0" if or_zero else "above 0"
         raise ValueError(f"'{name}' must be finite and {bound}, got {value}")
     return float(value)
+
+
+def check_options(cls: Any, options: dict[str, Any], owner: str) -> Any:
+    """The dataclass ``cls`` with ``options``. One that is ``None`` takes its default."""
+    names = [field.name for field in fields(cls)]
+    if unknown := sorted(options.keys() - names):
+        raise TypeError(f"{owner} has no option {unknown[0]!r}; it has {', '.join(names)}")
+    return cls(**{name: value for name, value in options.items() if value is not None})
 
 
 def check_seed(seed: int | None) -> int:

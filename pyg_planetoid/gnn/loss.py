@@ -38,8 +38,8 @@ class PlanetoidLoss(torch.nn.Module):
     :math:`h` is near 0 on graphs where unlike nodes link. A call in eval mode or under
     ``torch.no_grad()`` counts as no step.
 
-    It learns from the labels under ``train_mask``, judges on those under ``val_mask``, and reads
-    no others. With no ``val_mask``, a quarter of the training labels judge, and join the rest
+    It learns from the labels under ``train_mask``, validates on those under ``val_mask``, and reads
+    no others. With no ``val_mask``, a quarter of the training labels validate, and join the rest
     after 20% of the steps. It moves to the device of ``out`` by itself.
 
     Args:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from torch.nn.parameter import is_lazy
 from torch_geometric.data import Data, HeteroData
 
 from pyg_planetoid.data.memory import total_memory
-from pyg_planetoid.data.numbers import check_count, check_positive
+from pyg_planetoid.data.numbers import check_count, check_options, check_positive
 from pyg_planetoid.data.task import Task
 from pyg_planetoid.gnn.batches import Seeds
 from pyg_planetoid.gnn.best import Best, state_of
@@ -50,12 +50,7 @@ class Options:
 
     @classmethod
     def of(cls, options: dict[str, Any]) -> "Options":
-        names = [field.name for field in fields(cls)]
-        if unknown := sorted(options.keys() - names):
-            raise TypeError(
-                f"the fit of a module has no option {unknown[0]!r}; it has {', '.join(names)}"
-            )
-        return cls(**{name: value for name, value in options.items() if value is not None})
+        return check_options(cls, options, "the fit of a module")
 
     def __post_init__(self) -> None:
         for name in ("steps", "batch_size"):

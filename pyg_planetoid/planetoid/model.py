@@ -158,9 +158,10 @@ class PlanetoidModel(torch.nn.Module):
 
     def branches(self, inputs: Any, embedding: Tensor) -> list[Tensor]:
         """The logits of the embedding branch, and of the feature branch if there is one."""
-        parts = [_through(self.embedding_branch, self.embedding_out, embedding, len(embedding))]
+        rows = embedding.size(0)
+        parts = [_through(self.embedding_branch, self.embedding_out, embedding, rows)]
         if self.feature_out is not None:
-            parts.append(_through(self.feature_branch, self.feature_out, inputs, len(embedding)))
+            parts.append(_through(self.feature_branch, self.feature_out, inputs, rows))
         return parts
 
     def logits(self, inputs: Any, n_id: Tensor | None) -> Tensor:

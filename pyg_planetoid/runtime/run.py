@@ -20,12 +20,12 @@ class History:
     Attributes:
         curves: For each quantity, such as ``"loss"`` or ``"val_score"``, its
             ``(step, value)`` points.
-        chosen: What the method settled for itself, such as the smoothing depth or the best step.
+        chosen: What the method chose, such as the smoothing depth or the best step.
         converged: Whether an iterative method settled; ``None`` for the others.
         iterations: How many iterations or steps it ran.
         resumed: How many steps or rounds came from a checkpoint, and were not run again.
         seconds: The wall-clock time of the whole call.
-        held_out: For ``auto`` and the default recipe, the ``labels`` that judged the model, and
+        held_out: For ``auto`` and the default recipe, the ``labels`` that were held out, and
             its ``probabilities`` for them: on validation labels, and by cross-validation.
 
     Example:

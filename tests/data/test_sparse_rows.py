@@ -61,3 +61,13 @@ def test_cuda_kernels_equal_the_cpu_kernels():
         found = product_and_gradient(*args, dropout=0.3)
     assert len(compiled) == 2
     torch.testing.assert_close(found, expected)
+
+
+@pytest.mark.parametrize("order", ["all", "a run", "a run with two swapped"])
+def test_consecutive_rows_give_the_dense_product(order, device):
+    x, weight = matrix(700, 40).to(device), torch.randn(40, 9, device=device)
+    rows = torch.arange(700, device=device)[slice(None) if order == "all" else slice(99, None)]
+    if "swapped" in order:
+        rows[[5, 6]] = rows[[6, 5]]
+    chosen = SparseRows.of(x) if order == "all" else SparseRows.of(x)[rows]
+    torch.testing.assert_close(chosen.matmul(weight), x[rows] @ weight, atol=1e-4, rtol=1e-4)

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from pyg_planetoid import GraphSmoother, Smoothing
+from tests.kernels.runtime import threads
 
 
 def test_long_smoothing_is_personalised_pagerank(device):
@@ -49,3 +50,19 @@ def test_blocks_of_rows_give_the_dense_series(monkeypatch, width, dtype, error):
         expected = 0.8 * step @ expected + 0.2 * x
     found = GraphSmoother(edges, num_nodes=30).spread(x.to(dtype), Smoothing(0.2, 5))
     torch.testing.assert_close(found.float(), expected, atol=error, rtol=0)
+
+
+@pytest.mark.parametrize("width", [1, 5, 8])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("hops", [1, 2, 7])
+def test_the_fused_hops_give_what_torchs_operators_do(monkeypatch, width, weighted, hops):
+    """On enough rows for several threads, with isolated nodes, a hub and a NaN among them."""
+    edges, x = torch.randint(5000, (2, 6000)), torch.rand(5001, width)
+    edges[0, :500], x[-1] = 7, torch.nan
+    weight = torch.rand(6000) + 0.1 if weighted else None
+    smoother = GraphSmoother(edges, num_nodes=5001, edge_weight=weight)
+    expected = smoother.spread(x.double(), Smoothing(0.15, hops)).float()
+    monkeypatch.setattr("pyg_planetoid.propagation.collective.CACHED", 0)
+    with threads(2):
+        found = smoother.spread(x, Smoothing(0.15, hops))
+    torch.testing.assert_close(found, expected, equal_nan=True)

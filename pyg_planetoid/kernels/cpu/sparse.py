@@ -22,6 +22,7 @@ _WORK = 200_000  # multiplications worth a thread
 _NARROW = 8  # up to this many columns, the sums of a row stay in registers
 _AHEAD = 24  # entries between asking for a narrow row and using it
 _LINE, _CACHED = 16, 2**20  # floats in a line of the cache, and about how many it keeps
+_RUN = 256  # rows from which torch's kernel is worth its longer call
 _NO_ROWS = np.empty(0, np.int64)
 
 
@@ -30,6 +31,10 @@ def matmul(
 ) -> Tensor:
     """``csr[rows] @ dense``, for ``csr = (rowptr, col, value)``; ``None`` is every row."""
     count = len(csr[0]) - 1 if rows is None else len(rows)
+    if not drop and count >= _RUN and 0 < dense.numel() <= 2 * _CACHED:
+        first = 0 if rows is None else int(rows[0])
+        if rows is None or (int(rows[-1]) == first + count - 1 and (rows.diff() == 1).all()):
+            return _matmul_run(csr[0][first : first + count + 1], *csr[1:], dense=dense)
     out = empty((count, dense.size(1)), np.float32)
     chosen, seed = _NO_ROWS if rows is None else rows, int(key) if key is not None else 0
     grain = 1 + _WORK // _work_per_row(csr, dense)
@@ -54,6 +59,16 @@ def matmul_transposed(
     parts = min(torch.get_num_threads(), 1 + len(dense) * _work_per_row(csr, dense) // _WORK)
     parallel_for(_matmul_transposed, parts, parts, *csr, chosen, dense, drop, seed, out)
     return out
+
+
+def _matmul_run(rowptr: Tensor, *entries: Tensor, dense: Tensor) -> Tensor:
+    """For consecutive rows and a matrix that stays in the cache, torch takes half the time."""
+    first, last = int(rowptr[0]), int(rowptr[-1])
+    col, value = (part[first:last] for part in entries)
+    offsets = (rowptr - first).to(torch.int32 if last - first < 2**31 else torch.int64)
+    return torch.embedding_bag(
+        dense.detach(), col.to(offsets.dtype), offsets, False, 0, False, value, True
+    )[0]
 
 
 def _work_per_row(csr: tuple[Tensor, ...], dense: Tensor) -> int:

@@ -1,9 +1,9 @@
 """The options of the default recipe."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
-from pyg_planetoid.data.numbers import check_count, check_positive, check_ratio
+from pyg_planetoid.data.numbers import check_count, check_options, check_positive, check_ratio
 from pyg_planetoid.sampler.context import pair_rule
 
 _BASE_NODES = 20_000
@@ -34,13 +34,7 @@ class Settings:
 
     @classmethod
     def of(cls, options: dict[str, Any]) -> "Settings":
-        """An option that is ``None`` takes its default."""
-        names = [field.name for field in fields(cls)]
-        if unknown := sorted(options.keys() - names):
-            raise TypeError(
-                f"the default recipe has no option {unknown[0]!r}; it has {', '.join(names)}"
-            )
-        return cls(**{name: value for name, value in options.items() if value is not None})
+        return check_options(cls, options, "the default recipe")
 
     def __post_init__(self) -> None:
         for name in ("steps", "batches", "batch_size", "label_walk_length"):
