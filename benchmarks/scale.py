@@ -1,6 +1,6 @@
 """Millions of nodes and several processes, on generated graphs of DIEL's and ogbn-products' shape.
 
-    python -m benchmarks.scale [growth] [ranks] [products] [--methods NAME ...] [--signal P]
+    python -m benchmarks.scale [growth] [threads] [ranks] [products] [--methods NAME ...]
 
 Each fit runs in a new process, whose peak memory includes torch and the graph. It needs Linux.
 """
@@ -37,9 +37,11 @@ def run(name: str, path: str) -> dict[str, Any]:
     method = correct_and_smooth if name == PEER else partial(_ours, name)
     method(product_graph(3000) if "products" in path else mentions.mention_graph(3000))
     data = Data.from_dict(torch.load(path))
-    started = time.perf_counter()
+    started, used = time.perf_counter(), time.process_time()
     probabilities = method(data)
     result = {"seconds": time.perf_counter() - started, "GB": peak_memory(os.getpid()) / 1e3}
+    if os.environ.get("OMP_WAIT_POLICY") == "passive":
+        result["CPU seconds"] = time.process_time() - used
     result["accuracy"] = float(score(probabilities[data.test_mask], data.y[data.test_mask]))
     if "extraction" in data:
         result["recall at k"] = recall_at_k(probabilities, **data.extraction)
@@ -58,15 +60,15 @@ class Graphs:
     def __init__(self, folder: Path, signal: float) -> None:
         self._folder, self._signal = folder, signal
 
-    def run(self, name: str, graph: int | str, ranks: int = 0) -> dict[str, Any]:
+    def run(self, name: str, graph: int | str, ranks: int = 0, **variables: str) -> dict[str, Any]:
         """With ``ranks``, under torchrun with that many processes of one thread."""
         path = self._folder / f"{graph}.pt"
         if not path.exists():
             torch.save(self._make(graph).to_dict(), path)
-        command, environment = [sys.executable], dict(os.environ)
+        command, environment = [sys.executable], dict(os.environ) | variables
         if ranks:
             command += ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
-            environment |= {f"{name}_NUM_THREADS": "1" for name in ("OMP", "MKL", "OPENBLAS")}
+            environment |= _threads(1)
         command += ["-m", "benchmarks.scale", "--fit", name, str(path)]
         output = subprocess.check_output(command, env=environment, text=True)
         print(name, graph, ranks or "", output, end="", file=sys.stderr)
@@ -85,11 +87,27 @@ def growth(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, Any]
         yield {"method": name} | large | _compared(small, "a tenth", large)
 
 
+def threads(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, Any]]:
+    """One thread and two, at a tenth of DIEL's size, and the share of the work that is serial.
+
+    For that, threads sleep while they wait. Of two, one then idles for as long as the work is
+    serial, which is twice the wall-clock time less the CPU time.
+    """
+    graph = mentions.DIEL_NODES // 10
+    for name in methods or ["planetoid-t"]:
+        one, two = (graphs.run(name, graph, **_threads(count))["seconds"] for count in (1, 2))
+        asleep = graphs.run(name, graph, **_threads(2), OMP_WAIT_POLICY="passive")
+        share = 2 * asleep["seconds"] / asleep["CPU seconds"] - 1
+        yield {"method": name, "one thread": one, "two threads": two, "serial share": share}
+
+
 def ranks(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, Any]]:
     """One rank, and two."""
-    for name in methods or [*PLANETOID, "auto"]:
-        one, two = (graphs.run(name, SHARED_NODES, count) for count in (1, 2))
-        yield {"method": name, "graph": SHARED_NODES} | one | _compared(two, "two ranks", one)
+    for graph in (SHARED_NODES, f"products {PRODUCT_NODES // 10}"):
+        for name in methods or ["planetoid-t", "auto"]:
+            one, two = (graphs.run(name, graph, count) for count in (1, 2))
+            one.pop("recall at k", None)
+            yield {"method": name, "graph": graph} | one | _compared(two, "two ranks", one)
 
 
 def products(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, Any]]:
@@ -101,13 +119,17 @@ def products(graphs: Graphs, methods: list[str] | None) -> Iterator[dict[str, An
             yield {"method": name, "graph": graph} | graphs.run(name, graph)
 
 
+def _threads(count: int) -> dict[str, str]:
+    return {f"{name}_NUM_THREADS": str(count) for name in ("OMP", "MKL", "OPENBLAS")}
+
+
 def _compared(other: dict[str, Any], name: str, own: dict[str, Any]) -> dict[str, Any]:
     row = {f"{key}, {name}": other[key] for key in ("seconds", "GB", "accuracy")}
     return row | {f"{key}, ratio": own[key] / other[key] for key in ("seconds", "GB")}
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (growth, ranks, products)}
+    tables = {table.__name__: table for table in (growth, threads, ranks, products)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; by default all")
     parser.add_argument("--methods", nargs="+", choices=METHODS)

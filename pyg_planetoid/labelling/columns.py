@@ -79,7 +79,11 @@ class Columns:
         values = rows[:, self.numbers].T.toarray()
         ranks = np.empty_like(values)
         for rank, value, steps in zip(ranks, values, self._quantiles, strict=True):
-            rank[:] = steps.searchsorted(value) + steps.searchsorted(value, "right")
+            below = steps.searchsorted(value)
+            at = below.clip(max=QUANTILES - 1)
+            rank[:] = below + np.where(
+                steps[at] == value, steps.searchsorted(steps, "right")[at], below
+            )
         return words, np.where(np.isnan(values), 0.5, ranks / (2 * QUANTILES)).T
 
     def title(self, column: int) -> tuple[str, str | None]:

@@ -38,7 +38,7 @@ class Adjacency:
         if isinstance(rows, Tensor):
             return self.matrix[rows].matmul(x)
         first, last, _ = (rows or slice(None)).indices(len(self))
-        if not x.is_cpu or x.requires_grad or is_tall(x):
+        if not x.is_cpu or x.requires_grad or (is_tall(x) and x.dtype == torch.float32):
             rowptr = self.matrix.rowptr[first : last + 1]
             return replace(self.matrix, rowptr=rowptr).matmul(x)
         graph, weight = self.scaled, self.scaled.weight

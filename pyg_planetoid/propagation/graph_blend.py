@@ -148,12 +148,17 @@ class GraphBlend(FittedModule):
         self.blend.fit(candidates(folds.rows), spreader.usual, folds)
         if final:
             root = spreader.smoother.root
-            units: list[Tensor | int] = [1, root, root, root, 1]
+            one, size = root.new_ones(1).expand_as(root), chunk_size(logits)
             self.votes = large_empty(
                 (len(votes), *votes[0][:, 0].shape), torch.bfloat16, root.device
             )
-            for kept, part, unit in zip(self.votes, votes, units, strict=True):
-                torch.div(part[:, 0], unit, out=kept)
+            for kept, part, unit in zip(
+                self.votes, votes, (one, root, root, root, one), strict=True
+            ):
+                for out, *args in zip(
+                    *(t.split(size) for t in (kept, part[:, 0], unit)), strict=True
+                ):
+                    torch.div(*args, out=out)
             self.all_vote.fill_(spreader.informed.all())
             self.mean_degree.fill_(spreader.mean_degree)
             self.unit.fill_(adjacency.unit)

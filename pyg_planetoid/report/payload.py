@@ -3,6 +3,8 @@
 import base64
 import json
 import zlib
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ MAX_POINTS, MAX_EXPLAINED = 30_000, 100_000
 #: Evidence is added up to this size. Names that take more than half of it give way to checksums.
 MAX_BYTES = 13_000_000
 BLOCK = 2048  # nodes, whose evidence the script unpacks when it first needs one of them
+_THREADS = 4  # more would wait for the GIL
 _CLASSES, _LABELS, _FEATURES, _NEIGHBOURS, _ENTRIES = 5, 4, 5, 12, 24  # the most for a node
 
 
@@ -45,11 +48,12 @@ def payload(result: Result, listed: Tensor) -> dict[str, Any]:
     explainer = Explainer(view, result.probabilities, result.method)
     size, explained = sum(map(len, nodes.values())), []
     blocks: list[dict[str, str]] = []
-    for block in order.split(BLOCK):
-        ids = np.sort(block.numpy())
-        packed = {
-            key: _pack(part) for key, part in _evidence(result, explainer, ids, has_name).items()
-        }
+
+    def pack_block(block: Tensor) -> tuple[np.ndarray, dict[str, str]]:
+        found = _evidence(result, explainer, ids := np.sort(block.numpy()), has_name)
+        return ids, {key: _pack(part) for key, part in found.items()}
+
+    for ids, packed in _on_threads(pack_block, order.split(BLOCK)):
         size += sum(map(len, packed.values())) + 4 * len(ids)
         if blocks and size > MAX_BYTES:
             break
@@ -58,6 +62,14 @@ def payload(result: Result, listed: Tensor) -> dict[str, Any]:
     nodes["explained"] = _pack(np.concatenate(explained).astype(np.int32))
     notes = {"none": NO_EVIDENCE, "rough": rough_note(explainer.surrogate.fidelity)}
     return {"nodes": nodes, "blocks": blocks, "blockSize": BLOCK, "notes": notes}
+
+
+def _on_threads(work: Callable[[Any], Any], jobs: Sequence[Any]) -> Iterator[Any]:
+    """``map``, a few jobs ahead. The first runs alone, and fills the caches that all read."""
+    yield work(jobs[0])
+    with ThreadPoolExecutor(count := min(torch.get_num_threads(), _THREADS)) as pool:
+        for first in range(1, len(jobs), 2 * count):
+            yield from pool.map(work, jobs[first : first + 2 * count])
 
 
 def _pack(values: np.ndarray | list[Any]) -> str:

@@ -130,6 +130,7 @@ class Recipe:
         own = None
         if isinstance(model, TransductiveModel) and spreader is not None and settings.smooth:
             own = self._blended(blend, parts, self._nodes)
+            self._logits = {"blended": own}
             blend, parts = model.graph.blend, model.graph.fit(own, spreader, final=True)
             shares = zip(graph_blend.USUAL, blend.shares.tolist(), strict=True)
             run.history.chosen["graph"] = dict(shares)
@@ -139,7 +140,7 @@ class Recipe:
         write_heads(model, heads, self._blend, folds.classes, maps)
         self.answers = self._blended(blend, parts, self._nodes)[:, 0].contiguous()
         if own is not None:
-            model.get_buffer("node_bias")[:, folds.classes] = self.answers - own[:, 0]
+            model.get_buffer("node_bias")[:, folds.classes] = own[:, 0].neg_().add_(self.answers)
         return blend(judged)
 
     def _linear_map(self, weight: Tensor, size: float = 1.0) -> tuple[Tensor, ...]:
