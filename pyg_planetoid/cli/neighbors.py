@@ -19,7 +19,7 @@ def neighbors(
     if vectors is None:
         # A file of vectors needs no torch, whose import would take most of the time.
         names, learnt = import_quickly("pyg_planetoid.cli.vectors").named_vectors(console, **source)
-        z = learnt.cpu().numpy()
+        z = learnt.float().cpu().numpy()
     elif source["model"] or source["edges"] or source["dataset"]:
         raise ValueError("give --vectors, or a model, or a graph, but only one of them")
     else:

@@ -54,7 +54,7 @@ class StreamedFeatures:
 def learn_features(
     scaler: FeatureScaler, x: Tensor, labels: Labels | None = None, edges: Edges | None = None
 ) -> Features | StreamedFeatures:
-    """Fits ``scaler`` to ``x``, and returns rows to train on. Both kinds give the same bits."""
+    """Fits ``scaler`` to ``x``, and returns rows to train on. Both kinds hold the same values."""
     x = check_features(x).detach()
     census = scaler.learn(x, scaler.device, labels, edges)
     filled, entries, words = census.filled, census.entries, census.words

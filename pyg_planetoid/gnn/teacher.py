@@ -80,9 +80,11 @@ class Teacher:
         return answers @ ratios
 
     def check(self, task: Task) -> "Teacher":
-        """Refuses another graph or split, whose test labels this teacher may have learnt."""
+        """The same on the task's device. Refuses another split, whose test labels it may know."""
         own, given = vars(self.train).values(), vars(task.train).values()
         same = all(torch.equal(a.cpu(), b.cpu()) for a, b in zip(own, given, strict=True))
         if not same or len(self.targets) != task.num_targets:
             raise ValueError("'teacher' comes from another graph or split; leave it out")
-        return self
+        targets, logits = self.targets.to(task.device), self.logits.to(task.device)
+        judges = Labels(self.judges.index.to(task.device), self.judges.y.to(task.device))
+        return Teacher(task.train, targets, judges, logits, self.trust_in_edges)

@@ -4,6 +4,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+RUN = 256  # rows
+
+
+def as_run(rows: Tensor) -> slice | None:
+    """The same rows as a slice, if they are many and consecutive, and no GPU must be asked."""
+    if len(rows) < RUN or not rows.is_cpu:
+        return None
+    first, last = int(rows[0]), int(rows[-1])
+    is_run = last - first + 1 == len(rows) and (rows.diff() == 1).all()
+    return slice(first, last + 1) if is_run else None
+
 
 def entries_of(rowptr: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
     """The offsets of some ``rows`` of a CSR matrix alone, and where their entries stand in it."""

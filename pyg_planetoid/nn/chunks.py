@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from pyg_planetoid.data.streamed_features import StreamedFeatures
 from pyg_planetoid.kernels.cpu.memory import large_empty
 from pyg_planetoid.runtime.ranks import Ranks
 
@@ -18,6 +20,11 @@ _ENCODER_ROWS = 512  # a user's encoder may need much memory for a row
 def chunk_size(x: Tensor) -> int:
     """How many rows of ``x`` stay in the cache, and yet give work to every thread."""
     return max(_VALUES * _threads(x) // max(math.prod(x.shape[1:]), 1), 1)
+
+
+def chunk_rows(nodes: Tensor, *inputs: Any) -> int:
+    """The same for a model on ``inputs``. Features that are read in chunks may be very wide."""
+    return _ROWS * (1 if any(isinstance(x, StreamedFeatures) for x in inputs) else _threads(nodes))
 
 
 @torch.no_grad()
@@ -33,9 +40,7 @@ def in_chunks(
 
     The result is on the device of ``rows``, or in ``out``. ``ranks`` share the chunks.
     """
-    if getattr(model, "encoder", None) is not None:
-        size = size or _ENCODER_ROWS
-    size = size or _ROWS * _threads(rows)
+    size = (size or _ROWS) if getattr(model, "encoder", None) is None else _ENCODER_ROWS
     ranks = ranks or Ranks()
     with evaluating(model):
         if out is None and len(rows) <= size:

@@ -10,7 +10,8 @@ from torch.nn import Module, ModuleList, Parameter, ParameterList
 
 from pyg_planetoid.data.feature_scaler import drop
 from pyg_planetoid.data.streamed_features import StreamedFeatures
-from pyg_planetoid.nn.chunks import in_chunks
+from pyg_planetoid.kernels.entries import as_run
+from pyg_planetoid.nn.chunks import chunk_rows, in_chunks
 from pyg_planetoid.nn.layers import InputLinear
 from pyg_planetoid.nn.loop import batches_of, train
 from pyg_planetoid.nn.stepper import Trainee
@@ -90,7 +91,9 @@ class Classifiers(Module):
 
     def logits(self, nodes: Tensor, run: Run) -> Tensor:
         """As a call in eval mode, for any number of nodes, and on their device."""
-        return in_chunks(self, self, nodes, run.ranks).contiguous()
+        return in_chunks(
+            self, self, nodes, run.ranks, size=chunk_rows(nodes, *self.inputs)
+        ).contiguous()
 
     def learn_labels(
         self, run: Run, lr: float, decay: float, batch_size: int, steps: int | None, **options: Any
@@ -130,4 +133,7 @@ def _width(x: Any) -> int:
 
 
 def _rows(x: Any, nodes: Tensor, device: torch.device) -> Any:
-    return x.index_select(0, nodes).to(device).float() if isinstance(x, Tensor) else x[nodes]
+    if not isinstance(x, Tensor):
+        return x[nodes]
+    run = None if torch.is_grad_enabled() else as_run(nodes)
+    return (x[run] if run else x.index_select(0, nodes)).to(device).float()

@@ -15,6 +15,8 @@ from pyg_planetoid.kernels.cpu.memory import large_empty
 
 # Up to this many features, a dense gradient is cheaper than finding the rows that a batch uses.
 _MAX_DENSE_ROWS = 2**15
+#: A prime, so that no two of as many rows start with the same values.
+PERIOD = 2**23 - 15
 
 
 class InputLinear(torch.nn.Module):
@@ -95,16 +97,17 @@ def is_readable(x: Tensor) -> bool:
 
 
 def fill_uniform(weight: Tensor, bound: float) -> None:
-    """Random values within ``bound``."""
+    """Random values within ``bound``. torch draws on one thread, so they have a ``PERIOD``."""
     weight.data = weight.data.contiguous()
-    parts = weight.detach().view(-1).split(2**20)
-    bits = random_like(parts[0], torch.int16)
-    for index, part in enumerate(parts):
-        if index:  # torch draws on one thread, so further parts scramble the bits of the first
-            factor, offset = torch.randint(2**14, (2,), device="cpu").tolist()
-            bits = bits[: len(part)].mul_(2 * factor + 1).add_(offset)
-            bits ^= (bits >> 8) & 0xFF
-        part.copy_(bits).mul_(bound / 2**15)
+    first = (flat := weight.detach().view(-1))[:PERIOD]
+    repeat_into(flat, first.copy_(random_like(first, torch.int16)).mul_(bound / 2**15))
+
+
+def repeat_into(flat: Tensor, first: Tensor) -> Tensor:
+    """Fills ``flat`` with ``first`` over and over."""
+    for part in flat.split(len(first)):
+        part.copy_(first[: len(part)])
+    return flat
 
 
 def _check_size(in_channels: int, out_channels: int, device: torch.device | None = None) -> None:

@@ -11,7 +11,7 @@ from pyg_planetoid.data.streamed_features import rows_of, scale_features
 from pyg_planetoid.data.task import Task
 from pyg_planetoid.gnn.encoder import train_end_to_end
 from pyg_planetoid.gnn.teacher import Teacher
-from pyg_planetoid.nn.chunks import in_chunks
+from pyg_planetoid.nn.chunks import chunk_rows, in_chunks
 from pyg_planetoid.planetoid.default.recipe import Recipe
 from pyg_planetoid.planetoid.default.settings import Settings
 from pyg_planetoid.planetoid.model import PlanetoidModel
@@ -95,7 +95,8 @@ def _from_layers(model: PlanetoidModel, task: Task, n_id: Tensor | None) -> Tens
         logits = model.logits(rows_of(inputs, rows), rows if n_id is None else rows_of(n_id, rows))
         return to_probabilities(logits, bool(model.multi_label))
 
-    return in_chunks(model, probabilities, torch.arange(task.num_nodes, device=task.device))
+    nodes = torch.arange(task.num_nodes, device=task.device)
+    return in_chunks(model, probabilities, nodes, size=chunk_rows(nodes, inputs))
 
 
 def _method(cls: type[PlanetoidModel], **traits: Any) -> Method:

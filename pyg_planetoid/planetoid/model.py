@@ -209,7 +209,7 @@ class PlanetoidModel(torch.nn.Module):
 
 def _through(branch: Layers, out: InputLinear, x: Any, rows: int) -> Tensor:
     """``out(branch(x))``. The default recipe gives many a branch the weight 0."""
-    if torch.is_grad_enabled() or not is_readable(out.weight) or out.weight.any():
+    if torch.is_grad_enabled() or not (len(branch) and is_readable(out.weight)) or out.weight.any():
         return out(branch(x))
     return out.bias.repeat(rows, 1)
 

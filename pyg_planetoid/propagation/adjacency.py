@@ -1,10 +1,12 @@
 """Sums and means over the neighbours of all nodes, or of a few."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
+from pyg_planetoid.data.sparse_rows import SparseRows
 from pyg_planetoid.propagation.collective import adjacency_of, is_tall, neighbor_sum
 from pyg_planetoid.sampler.graph import Graph
 
@@ -26,12 +28,16 @@ class Adjacency:
         if graph.weight is not None and graph.num_edges:
             self.unit = unit or float(graph.weight.mean(dtype=torch.float64))
             graph = replace(graph, weight=graph.weight / self.unit)
-        self.matrix, self.scaled = adjacency_of(graph), graph
+        self.scaled = graph
         degree = graph.degree() if graph.weight is None else self.matrix.row_sums()
         self.degree = degree.to(graph.device, torch.float32)
 
     def __len__(self) -> int:
         return self.graph.num_nodes
+
+    @cached_property
+    def matrix(self) -> SparseRows:
+        return adjacency_of(self.scaled)
 
     def sum(self, x: Tensor, rows: Tensor | slice | None = None) -> Tensor:
         """The weighted sum of the neighbours' rows of ``[N, D]`` values."""

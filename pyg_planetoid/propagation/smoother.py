@@ -131,6 +131,8 @@ class GraphSmoother:
         With ``rows``, ``x`` and the result are those of just these nodes, and the others hold still
         at ``around``: an earlier result for all nodes, divided by ``root``. It is overwritten.
         """
+        if rows is None and len(x) != len(self.root):
+            raise ValueError(f"'x' has {len(x)} rows, but the graph has {len(self.root)} nodes")
         # With D the degrees and a self-loop, Â = D^½ (D⁻¹ (A + I)) D^-½, which needs no new edges.
         own = (self.root if rows is None else self.root[rows]).to(x.dtype)
 

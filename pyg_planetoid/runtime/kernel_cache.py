@@ -1,8 +1,12 @@
 """Where Numba keeps the compiled kernels. This module imports no torch."""
 
 import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from hashlib import blake2b
 from pathlib import Path
+from typing import Any
 
 KERNELS = Path(__file__).parents[1] / "kernels" / "cpu"
 
@@ -11,6 +15,27 @@ def stamp_of(folder: Path) -> str:
     """A hash of the files whose functions and constants the kernels in ``folder`` take in."""
     files = sorted([*folder.glob("*.py"), *folder.parent.glob("tables.py")])
     return blake2b(b"".join(map(Path.read_bytes, files)), digest_size=6).hexdigest()
+
+
+def saving_in_turns(kernel: Any) -> Any:
+    """Numba can mix up two signatures of a kernel that two processes save at the same moment."""
+    with suppress(AttributeError, TypeError):  # Its cache is private, or the kernel has none.
+        kernel._cache.save_overload = partial(
+            _locked, Path(kernel._cache.cache_path, "lock"), kernel._cache.save_overload
+        )
+    return kernel
+
+
+def _locked(path: Path, save: Callable[..., None], *args: Any) -> None:
+    from filelock import FileLock
+
+    lock = FileLock(path, timeout=5)
+    with suppress(OSError, RuntimeError):  # The file system has no locks, or the holder hangs.
+        lock.acquire()
+    try:
+        save(*args)
+    finally:
+        lock.release()
 
 
 def is_cold() -> bool:

@@ -73,7 +73,9 @@ class Folds:
         else:
             classes, y = train.y.unique(return_inverse=True)
             train = Labels(train.index, y)
-        others = nodes[~torch.isin(nodes, train.index)]
+        size = int(torch.cat([nodes, train.index]).max()) + 1
+        is_free = nodes.new_ones(size, dtype=torch.bool).index_fill_(0, train.index, False)
+        others = nodes[is_free[nodes]]
         others = others if len(others) > len(classes) else nodes
         sample = others[torch.randperm(len(others), device=nodes.device)[:_SAMPLE]].sort().values
         return cls(classes, train, visible.float(), held_out, copy, sample)

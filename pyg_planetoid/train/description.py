@@ -29,6 +29,7 @@ def describe(model: Module, task: Task, run: Run, options: dict[str, Any]) -> di
         "the recipe": run.recipe,
         "the seed": run.seed,
         "the device": run.device.type,
+        "the device that holds the graph": task.device.type,
         **{_title(key, value): _plain(value) for key, value in arguments.items()},
         **{f"the option '{key}'": _plain(value) for key, value in options.items()},
         "the edges": _part(lambda: [*vars(task.edges).values(), task.link_hashes()]),

@@ -12,6 +12,8 @@ from torch import Tensor
 from torch.nn import Module
 from torch.nn.parameter import is_lazy
 
+from pyg_planetoid.nn.layers import PERIOD, repeat_into
+
 _WORTH_A_FILE = 2**28  # bytes
 
 
@@ -19,7 +21,7 @@ _WORTH_A_FILE = 2**28  # bytes
 def undone_on_failure(model: Module) -> Iterator[None]:
     """Puts back all that ``model`` knew, so that bad input or Ctrl-C costs no trained model."""
     tensors = [t for t in chain(model.parameters(), model.buffers()) if not is_lazy(t)]
-    values = [_kept(tensor.detach()) for tensor in tensors]
+    values = [(tensor.shape, _kept(tensor.detach())) for tensor in tensors]
     # A fit may also replace buffers and submodules, which a module keeps in dicts.
     attributes = {
         module: vars(module) | {key: copy(vars(module)[key]) for key in ("_buffers", "_modules")}
@@ -30,13 +32,22 @@ def undone_on_failure(model: Module) -> Iterator[None]:
     except BaseException:
         for module, kept in attributes.items():
             vars(module).update(kept)
-        for tensor, value in zip(tensors, values, strict=True):
+        for tensor, (shape, value) in zip(tensors, values, strict=True):
+            if value.shape != shape:
+                value = repeat_into(value.new_empty(shape.numel()), value).view(shape)
             tensor.data = value.to(tensor.device, copy=True)
         raise
 
 
 def _kept(tensor: Tensor) -> Tensor:
-    """A copy of ``tensor``. That of a large one waits in a temporary file, if there is room."""
+    """A copy of ``tensor``. That of a large one waits in a temporary file, if there is room.
+
+    An untrained table repeats itself, and one period of it is enough.
+    """
+    if tensor.dtype == torch.float32 and tensor.layout == torch.strided and tensor.numel() > PERIOD:
+        first, *others = tensor.reshape(-1).view(torch.int32).split(PERIOD)
+        if all(part.equal(first[: len(part)]) for part in others):
+            return first.view(tensor.dtype).clone()
     if tensor.layout == torch.strided and tensor.nbytes >= _WORTH_A_FILE:
         with suppress(OSError), TemporaryFile() as file:
             for block in tensor.reshape(-1).view(torch.uint8).split(2**26):

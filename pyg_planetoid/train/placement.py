@@ -1,6 +1,7 @@
 """Where a fit runs: all of it on one device, or only its layers."""
 
 import copy
+from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -28,8 +29,14 @@ def layers_device(device: torch.device | str | None, task: Task, may_differ: boo
     return device
 
 
+def has_kernels(device: torch.device) -> bool:
+    return device.type == "cuda" and find_spec("triton") is not None
+
+
 def has_room(device: torch.device, data: Any, model: Module, task: Task) -> bool:
     """Whether the whole fit takes a small part of ``device``, where no step waits for the host."""
+    if not has_kernels(device):
+        return False
     values = [value for store in data.stores for value in store.values() if _is_tensor(value)]
     graph = sum(part.nbytes for v in values for part in tensors_of(v) if isinstance(part, Tensor))
     size = _GRAPHS * graph + _MODELS * sum(map(bytes_of, model.parameters()))

@@ -73,7 +73,7 @@ def test_an_unknown_numba_gets_the_pool(monkeypatch):
 
 def test_a_launcher_that_does_not_compile_gives_way_to_the_pool(monkeypatch):
     monkeypatch.setattr(threads_module, "_compiled", {})
-    monkeypatch.setattr(threads_module, "_launch_for", None)
+    monkeypatch.setattr(threads_module, "_launch", None)
     with threads(2):
         check_added()
 

@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 import pytest
 import torch
+from filelock import FileLock, Timeout
 
 from pyg_planetoid import build_model, fit, kernels
 from pyg_planetoid.data.memory import total_memory
@@ -81,6 +82,21 @@ def test_a_change_to_a_helper_file_reaches_cached_kernels(tmp_path, monkeypatch)
         kernel = import_module("user").kernel
         assert kernel() == value and kernel.stats.cache_hits.total() == hits
         del sys.modules["user"], sys.modules["helper"]
+
+
+def test_a_kernel_is_saved_under_a_lock(tmp_path, monkeypatch):
+    def double(x):
+        return 2 * x
+
+    def save(cache, *args):
+        with pytest.raises(Timeout):
+            FileLock(os.path.join(cache.cache_path, "lock")).acquire(timeout=0)
+        saved.append(args)
+
+    saved = []
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr("numba.core.caching.FunctionCache.save_overload", save)
+    assert threads.jit(double)(2) == 4 and len(saved) == 1
 
 
 def test_cuda_without_triton(monkeypatch):

@@ -131,6 +131,7 @@ def test_a_graph_moves_to_a_device_that_has_room(memory, moves, fails, away, mon
         if fails:
             raise KeyboardInterrupt
 
+    monkeypatch.setattr(placement, "has_kernels", lambda _: True)
     monkeypatch.setattr(placement, "total_memory", lambda _: memory)
     monkeypatch.setattr("pyg_planetoid.planetoid.method._fit_default", recipe)
     model = build_model("planetoid-g", data)
@@ -162,10 +163,14 @@ def test_other_methods_say_that_they_train_beside_their_data(name, recipe):
 
 
 @pytest.mark.parametrize("has_room", [True, False])
-def test_a_large_model_outlasts_a_failed_fit(has_room, monkeypatch, tmp_path):
+@pytest.mark.parametrize("is_changed", [True, False])
+def test_a_large_model_outlasts_a_failed_fit(has_room, is_changed, monkeypatch, tmp_path):
+    for module in ("nn.layers", "train.isolation"):
+        monkeypatch.setattr(f"pyg_planetoid.{module}.PERIOD", 101)
     monkeypatch.setattr(isolation, "_WORTH_A_FILE", 1000)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path if has_room else tmp_path / "missing"))
     model = PlanetoidT(300, 60, 3)
+    model.table.detach()[-1, -1] += is_changed
     expected = {key: value.clone() for key, value in model.state_dict().items()}
     with pytest.raises(ValueError, match="lr"):
         fit(model, planted(), lr=-1)

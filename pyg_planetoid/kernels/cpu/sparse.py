@@ -16,13 +16,13 @@ from torch import Tensor
 from pyg_planetoid.kernels.cpu.memory import empty, prefetch
 from pyg_planetoid.kernels.cpu.rng import draw, stream_of
 from pyg_planetoid.kernels.cpu.threads import device_function, inline_function, jit, parallel_for
+from pyg_planetoid.kernels.entries import RUN, as_run
 
 _CHUNK = 256  # entries of a row that are filtered at a time
 _WORK = 200_000  # multiplications worth a thread
 _NARROW = 8  # up to this many columns, the sums of a row stay in registers
 _AHEAD = 24  # entries between asking for a narrow row and using it
 _LINE, _CACHED = 16, 2**20  # floats in a line of the cache, and about how many it keeps
-_RUN = 256  # rows from which torch's kernel is worth its longer call
 _NO_ROWS = np.empty(0, np.int64)
 
 
@@ -31,10 +31,9 @@ def matmul(
 ) -> Tensor:
     """``csr[rows] @ dense``, for ``csr = (rowptr, col, value)``; ``None`` is every row."""
     count = len(csr[0]) - 1 if rows is None else len(rows)
-    if not drop and count >= _RUN and 0 < dense.numel() <= 2 * _CACHED:
-        first = 0 if rows is None else int(rows[0])
-        if rows is None or (int(rows[-1]) == first + count - 1 and (rows.diff() == 1).all()):
-            return _matmul_run(csr[0][first : first + count + 1], *csr[1:], dense=dense)
+    is_plain = not drop and count >= RUN and 0 < dense.numel() <= 2 * _CACHED
+    if is_plain and (run := slice(0, count) if rows is None else as_run(rows)):
+        return _matmul_run(csr[0][run.start : run.stop + 1], *csr[1:], dense=dense)
     out = empty((count, dense.size(1)), np.float32)
     chosen, seed = _NO_ROWS if rows is None else rows, int(key) if key is not None else 0
     grain = 1 + _WORK // _work_per_row(csr, dense)

@@ -23,8 +23,6 @@ import os
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cache, partial
-from hashlib import blake2b
-from types import FunctionType
 from typing import Any
 
 import numba
@@ -37,7 +35,7 @@ from numba.extending import intrinsic, register_jitable
 from torch import Tensor
 
 from pyg_planetoid.runtime.forks import is_forked
-from pyg_planetoid.runtime.kernel_cache import KERNELS, stamp_of
+from pyg_planetoid.runtime.kernel_cache import KERNELS, saving_in_turns, stamp_of
 
 _OPTIONS: dict[str, Any] = {
     "cache": True,
@@ -69,7 +67,7 @@ def jit(function: Any = None, **options: Any) -> Any:
     function.__qualname__ += f"_{_STAMP}"
     options = _OPTIONS | options
     try:
-        return njit(function, **options)
+        return saving_in_turns(njit(function, **options))
     except RuntimeError:  # It has found no folder that it can write to.
         options["cache"] = False
         return njit(function, **options)
@@ -163,17 +161,10 @@ def _compile(kernel: Any, args: tuple) -> tuple[Any, int]:
     kernel.compile(signature)
     result = kernel.overloads[signature]
     address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
-    return _launch_for(arg_types), address
+    return _launch.compile((*[types.int64] * 5, arg_types)), address
 
 
-@cache
-def _launch_for(arg_types: Any) -> Any:
-    """Each has a cache file of its own: Numba can mix up entries that two processes add to one."""
-    launch = FunctionType(_launch.__code__, globals())
-    launch.__qualname__ += blake2b(str(arg_types).encode(), digest_size=6).hexdigest()
-    return jit(launch).compile((*[types.int64] * 5, arg_types))
-
-
+@jit
 def _launch(fork: int, threads: int, address: int, count: int, chunk: int, args: tuple) -> int:
     return _run_team(fork, threads, (address, count, chunk, args))  # type: ignore[call-arg]
 
