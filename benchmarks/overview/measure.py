@@ -22,6 +22,7 @@ import pyg_planetoid
 from benchmarks.harness import peak_memory, timed
 from benchmarks.overview import inputs
 from benchmarks.overview.case import Command, Side
+from pyg_planetoid.runtime import forks
 
 PACKAGE = Path(pyg_planetoid.__file__).parent
 #: A call that takes less is made again, and the first one only warms up.
@@ -29,7 +30,6 @@ WARM_UP_BELOW = 1.5
 REPEAT_FOR = 0.25
 POLL = 0.01
 
-# The package's kernels are not among these: forked after their import, they use one thread.
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(["torch_geometric"])
 
@@ -101,6 +101,10 @@ def _in_child(work: Callable[..., Outcome], *arguments: Any) -> Outcome:
 
 def _answer(sender: Connection, work: Callable[..., Outcome], *arguments: Any) -> None:
     gc.freeze()  # Or a collection would copy the pages of all that was imported.
+    # The package puts a forked process on one thread. This one's parent has started no threads,
+    # so it can run as a new process would.
+    forks._forked = False
+    torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
     try:
