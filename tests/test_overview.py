@@ -25,6 +25,7 @@ from benchmarks.overview import run
 from benchmarks.overview.case import Case, Job
 
 def hungry(z):
+    assert torch.get_num_threads() == 2
     return Job(lambda: len(b"x" * 200_000_000), lambda size: size / 4e8)
 
 def slow(z):
@@ -39,7 +40,7 @@ if __name__ == "__main__":
         Case("broken", "", ("2k vectors",), int),
         Case("tiny", "", ("2k vectors", "not asked for"), hungry, peers, patience=0.1),
     ]
-    run.run(run.CASES, ["small"], 1, Path("rows.csv"))
+    run.run(run.CASES, ["small"], 2, Path("rows.csv"))
 """
 
 
