@@ -16,6 +16,17 @@ def as_run(rows: Tensor) -> slice | None:
     return slice(first, last + 1) if is_run else None
 
 
+def run_times(rowptr: Tensor, col: Tensor, value: Tensor | None, x: Tensor) -> Tensor:
+    """Consecutive rows of a CSR matrix, by their slice of its offsets, times ``x``."""
+    first, last = int(rowptr[0]), int(rowptr[-1])
+    offsets = (rowptr - first).to(torch.int32 if last - first < 2**31 else torch.int64)
+    weights = None if value is None else value[first:last].to(x.dtype)
+    columns = col[first:last].to(offsets.dtype)
+    return F.embedding_bag(
+        columns, x, offsets, mode="sum", per_sample_weights=weights, include_last_offset=True
+    )
+
+
 def entries_of(rowptr: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
     """The offsets of some ``rows`` of a CSR matrix alone, and where their entries stand in it."""
     first = rowptr[rows]

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from pyg_planetoid.data.sparse_rows import SparseRows
-from pyg_planetoid.propagation.collective import adjacency_of, is_tall, neighbor_sum
+from pyg_planetoid.kernels.entries import run_times
+from pyg_planetoid.propagation.collective import adjacency_of, is_tall
 from pyg_planetoid.sampler.graph import Graph
 
 
@@ -47,13 +48,10 @@ class Adjacency:
         if not x.is_cpu or x.requires_grad or (is_tall(x) and x.dtype == torch.float32):
             rowptr = self.matrix.rowptr[first : last + 1]
             return replace(self.matrix, rowptr=rowptr).matmul(x)
-        graph, weight = self.scaled, self.scaled.weight
-        rowptr, col = graph.rowptr[first : last + 1], graph.col
-        entries = slice(int(rowptr[0]), int(rowptr[-1]))
-        part = Graph(
-            rowptr - entries.start, col[entries], weight if weight is None else weight[entries]
-        )
-        return neighbor_sum(part, x) if x.size(1) else x[first:last].clone()
+        if not x.size(1):
+            return x[first:last].clone()
+        graph = self.scaled
+        return run_times(graph.rowptr[first : last + 1], graph.col, graph.weight, x)
 
     def mean(self, x: Tensor, rows: Tensor | None = None) -> Tensor:
         """Their weighted mean, which is 0 for a node with no neighbour."""

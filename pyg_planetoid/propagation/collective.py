@@ -12,10 +12,11 @@ from pyg_planetoid.data.labels import Labels, check_classes, check_out_channels,
 from pyg_planetoid.data.numbers import check_count
 from pyg_planetoid.data.sparse_rows import SparseRows
 from pyg_planetoid.kernels import kernel_device
+from pyg_planetoid.kernels.cpu.lanes import LANES
 from pyg_planetoid.sampler.graph import Graph
 
 #: Up to this many columns, torch neither vectorises a broadcast nor prefetches rows.
-NARROW = 8
+NARROW = LANES
 #: Fewer values stay in the cache.
 CACHED = 2**19
 _KERNEL_TYPES = torch.float32, torch.bfloat16

@@ -133,13 +133,13 @@ class GraphSmoother:
         """
         if rows is None and len(x) != len(self.root):
             raise ValueError(f"'x' has {len(x)} rows, but the graph has {len(self.root)} nodes")
-        # With D the degrees and a self-loop, Â = D^½ (D⁻¹ (A + I)) D^-½, which needs no new edges.
-        own = (self.root if rows is None else self.root[rows]).to(x.dtype)
 
         def spread(columns: Tensor) -> Tensor:
             if rows is None and smoothing.hops and is_tall(columns) and not x.requires_grad:
                 csr = tuple(vars(self.adjacency.scaled).values())
                 return hops(csr, columns, self.root, float(smoothing.restart), smoothing.hops)
+            # With a self-loop in the degrees D, Â = D^½ (D⁻¹ (A + I)) D^-½ needs no new edges.
+            own = (self.root if rows is None else self.root[rows]).to(x.dtype)
             start = reached = (columns / own).contiguous()
             going = (1 - smoothing.restart) / own.square()
             # torch vectorises along rows, so over short ones a broadcast is several times slower.

@@ -33,8 +33,10 @@ def hops(csr: tuple[Any, ...], x: Tensor, root: Tensor, restart: float, count: i
     parallel_for(_scale, len(x), width, _bits(start), going := root.reciprocal(), grain=_GRAIN)
     going.square_().mul_(1 - restart)
     for hop in range(count):
-        args = _bits(reached), _bits(start), going, restart, _bits(reached := sides[hop % 2])
+        out = sides[hop % 2]
+        args = _bits(reached), _bits(start), going, restart, _bits(out)
         parallel_for(_hop, len(x), *csr, width, *args, grain=_GRAIN)
+        reached = out
     parallel_for(_scale, len(x), width, _bits(reached), root, grain=_GRAIN)
     return reached[: x.numel()].view(x.shape)
 

@@ -16,7 +16,7 @@ from torch import Tensor
 from pyg_planetoid.kernels.cpu.memory import empty, prefetch
 from pyg_planetoid.kernels.cpu.rng import draw, stream_of
 from pyg_planetoid.kernels.cpu.threads import device_function, inline_function, jit, parallel_for
-from pyg_planetoid.kernels.entries import RUN, as_run
+from pyg_planetoid.kernels.entries import RUN, as_run, run_times
 
 _CHUNK = 256  # entries of a row that are filtered at a time
 _WORK = 200_000  # multiplications worth a thread
@@ -33,7 +33,8 @@ def matmul(
     count = len(csr[0]) - 1 if rows is None else len(rows)
     is_plain = not drop and count >= RUN and 0 < dense.numel() <= 2 * _CACHED
     if is_plain and (run := slice(0, count) if rows is None else as_run(rows)):
-        return _matmul_run(csr[0][run.start : run.stop + 1], *csr[1:], dense=dense)
+        # For consecutive rows and a matrix that stays in the cache, torch takes half the time.
+        return run_times(csr[0][run.start : run.stop + 1], csr[1], csr[2], dense.detach())
     out = empty((count, dense.size(1)), np.float32)
     chosen, seed = _NO_ROWS if rows is None else rows, int(key) if key is not None else 0
     grain = 1 + _WORK // _work_per_row(csr, dense)
@@ -58,16 +59,6 @@ def matmul_transposed(
     parts = min(torch.get_num_threads(), 1 + len(dense) * _work_per_row(csr, dense) // _WORK)
     parallel_for(_matmul_transposed, parts, parts, *csr, chosen, dense, drop, seed, out)
     return out
-
-
-def _matmul_run(rowptr: Tensor, *entries: Tensor, dense: Tensor) -> Tensor:
-    """For consecutive rows and a matrix that stays in the cache, torch takes half the time."""
-    first, last = int(rowptr[0]), int(rowptr[-1])
-    col, value = (part[first:last] for part in entries)
-    offsets = (rowptr - first).to(torch.int32 if last - first < 2**31 else torch.int64)
-    return torch.embedding_bag(
-        dense.detach(), col.to(offsets.dtype), offsets, False, 0, False, value, True
-    )[0]
 
 
 def _work_per_row(csr: tuple[Tensor, ...], dense: Tensor) -> int:

@@ -21,7 +21,6 @@ reached, a pool of Python threads calls the kernel in the public way.
 import ctypes
 import os
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
@@ -132,26 +131,20 @@ def _pool(size: int, pid: int) -> ThreadPoolExecutor:
 
 
 def _launcher(kernel: Any, args: tuple) -> tuple[Any, int] | None:
-    key = kernel, *_kinds(args)
-    with suppress(KeyError):
-        return _compiled[key]
-    try:
-        _compiled[key] = _compile(kernel, args)
-    except Exception:  # The pool does without, and reports any fault of the kernel itself.
-        _compiled[key] = None
+    key = (kernel, _kind(args))
+    if key not in _compiled:
+        try:
+            _compiled[key] = _compile(kernel, args)
+        except Exception:  # The pool does without, and reports any fault of the kernel itself.
+            _compiled[key] = None
     return _compiled[key]
 
 
-def _kinds(args: tuple) -> list[Any]:
+def _kind(arg: Any) -> Any:
     """Tells Numba's types apart, in a tenth of the time of ``typeof``."""
-    return [
-        (arg.dtype.num, arg.ndim, arg.flags.num)
-        if isinstance(arg, np.ndarray)
-        else (type(arg), *_kinds(arg))
-        if isinstance(arg, tuple)
-        else type(arg)
-        for arg in args
-    ]
+    if isinstance(arg, np.ndarray):
+        return arg.dtype, arg.ndim, arg.flags.num
+    return (type(arg), *map(_kind, arg)) if isinstance(arg, tuple) else type(arg)
 
 
 def _compile(kernel: Any, args: tuple) -> tuple[Any, int]:

@@ -130,7 +130,7 @@ class Recipe:
         own = None
         if isinstance(model, TransductiveModel) and spreader is not None and settings.smooth:
             own = self._blended(blend, parts, self._nodes)
-            self._logits = {"blended": own}
+            self._logits.clear()
             blend, parts = model.graph.blend, model.graph.fit(own, spreader, final=True)
             shares = zip(graph_blend.USUAL, blend.shares.tolist(), strict=True)
             run.history.chosen["graph"] = dict(shares)
@@ -221,5 +221,5 @@ class Recipe:
         return parts
 
     def _blended(self, blend: Blend, parts: Parts, nodes: Tensor) -> Tensor:
-        size = chunk_size(next(iter(self._logits.values())))
+        size = chunk_size(blend.bias[None])
         return in_chunks(blend, lambda rows: blend(parts(rows)), nodes, self._run.ranks, size=size)
